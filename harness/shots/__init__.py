@@ -1,0 +1,1 @@
+"""Seeds, samplers and the chunks that they give."""
