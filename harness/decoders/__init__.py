@@ -1,0 +1,1 @@
+"""The decoder interface, and the adapters that ship with the harness."""

@@ -1,0 +1,86 @@
+"""From an import name and options to a decoder."""
+
+import importlib
+import inspect
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import stim
+
+from harness.codes.experiment import Experiment
+from harness.decoders.interface import Answers, Bits, Recipe
+from harness.decoders.presets import PRESETS
+from harness.errors import HarnessError, suggest
+
+_OURS = str(Path(__file__).parents[1])
+
+
+@contextmanager
+def blaming(name: str, doing: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into one line that names it and points into its code."""
+    try:
+        yield
+    except HarnessError as error:
+        raise HarnessError(f'Decoder "{name}", {doing}: {error}') from error
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_file()]
+        theirs = [f for f in frames if not f.filename.startswith((_OURS, str(Path(inspect.__file__).parent)))]
+        where = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+        raise HarnessError(f'Decoder "{name}", {doing}: {type(error).__name__}: {error}{where}') from error
+
+
+def load(recipe: Recipe) -> Any:
+    """Import the decoder's class or factory."""
+    module, _, attribute = (PRESETS[recipe.use].target if recipe.use in PRESETS else recipe.use).partition(":")
+    found = importlib.import_module(module)
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            public = [name for name in dir(found) if not name.startswith("_")]
+            raise HarnessError(f'{module} has no "{part}". {suggest(part, public)}')
+        found = getattr(found, part)
+    return found
+
+
+def build(recipe: Recipe, experiment: Experiment) -> Any:
+    """The user's own object, or a thin wrapper around a `sinter.Decoder`."""
+    factory = load(recipe)
+    options = (PRESETS[recipe.use].options if recipe.use in PRESETS else {}) | recipe.options
+    model = stim.DetectorErrorModel(experiment.model)
+    if hasattr(factory, "compile_decoder_for_dem"):
+        if options and not isinstance(factory, type):
+            raise HarnessError(f"{recipe.use} is an object, not a class, so it cannot take options.")
+        decoder = factory(**options) if isinstance(factory, type) else factory
+        return _FromSinter(decoder.compile_decoder_for_dem(dem=model), experiment.observables)
+    if not callable(factory):
+        raise HarnessError(f"{recipe.use} is a {type(factory).__name__}. Name a class or a function.")
+    parameters = _parameters(factory)
+    if parameters is not None:
+        names = [p.name for p in parameters[1:] if p.name != "circuit"]
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            for key in sorted(options.keys() - set(names)):
+                raise HarnessError(f'it has no option "{key}". {suggest(key, names)}')
+        if any(p.name == "circuit" for p in parameters):
+            options["circuit"] = stim.Circuit(experiment.circuit) if experiment.circuit else None
+    return factory(model, **options)
+
+
+def _parameters(factory: Any) -> list[inspect.Parameter] | None:
+    try:
+        return list(inspect.signature(factory).parameters.values())
+    except ValueError:  # compiled classes have no signature
+        return None
+
+
+class _FromSinter:
+    def __init__(self, compiled: Any, observables: int) -> None:
+        self._decode = compiled.decode_shots_bit_packed
+        self._width = (observables + 7) // 8
+
+    def decode_packed(self, detectors: Bits) -> Any:
+        rows = self._decode(bit_packed_detection_event_data=detectors)
+        if rows.shape[-1] == self._width + 1:  # sinter's extra byte asks to discard the shot
+            return Answers(rows[:, :-1], gave_up=rows[:, -1] != 0)
+        return rows

@@ -1,0 +1,133 @@
+"""One way to call any decoder, whichever of the three methods it has, with its answers checked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.codes.experiment import Experiment
+from harness.decoders.build import build
+from harness.decoders.interface import Answers, Bits, Recipe
+from harness.errors import HarnessError
+
+_METHODS = ("decode_packed", "decode_batch", "decode")
+_UNPACKED_BYTES = 2**28
+
+
+def pack(bits: Bits) -> Bits:
+    return np.packbits(bits, axis=-1, bitorder="little")
+
+
+def unpack(rows: Bits, count: int) -> Bits:
+    return np.unpackbits(rows, axis=-1, count=count, bitorder="little")
+
+
+def settle(raw: Any) -> Any:
+    """A copy of what a decoder returned, which its next call cannot overwrite.
+
+    Only finished values pass. An object that computes when it is read would do so off the clock.
+    """
+    if type(raw) is np.ndarray:
+        return raw.copy()
+    if type(raw) is Answers:
+        return Answers(*map(settle, vars(raw).values()))
+    if raw is None or isinstance(raw, int | float | np.generic):
+        return raw
+    if type(raw) in (list, tuple):
+        return [settle(item) for item in raw]
+    raise HarnessError(f"it returned a {type(raw).__name__}. Return a NumPy array, a list or harness.Answers.")
+
+
+@dataclass(frozen=True)
+class Method:
+    """A decoder's bare method, with the conversions to and from it kept apart so that timing omits them.
+
+    Answers are rows of bytes: the packed predictions, then a byte that is 1 if the decoder gave up.
+    """
+
+    name: str
+    call: Callable[[Bits], Any]
+    detectors: int
+    observables: int
+
+    def arguments(self, shots: Bits, batch: int) -> list[Bits]:
+        """What to call it with, for these packed shots. The decoder may scribble on them."""
+        rows = shots.copy() if self.name == "decode_packed" else unpack(shots, self.detectors)
+        if self.name == "decode":
+            return list(rows)
+        return [rows[start : start + batch] for start in range(0, len(rows), batch)]
+
+    def answers(self, arguments: Sequence[Bits], returned: Sequence[Any]) -> Bits:
+        """Check and join what the calls returned, each of which has been through `settle`."""
+        if self.name == "decode":
+            return self._rows(self._join(returned), len(arguments))
+        return np.concatenate([self._rows(raw, len(rows)) for rows, raw in zip(arguments, returned, strict=True)])
+
+    def _join(self, returned: Sequence[Any]) -> Answers:
+        predictions, gave_up = [], []
+        for raw in returned:
+            prediction = raw.predictions if type(raw) is Answers else raw
+            gave_up.append(prediction is None or (type(raw) is Answers and bool(raw.gave_up)))
+            row = np.zeros(self.observables, np.uint8) if prediction is None else np.atleast_1d(prediction)
+            if row.shape != (self.observables,):
+                raise HarnessError(
+                    f"decode returned the shape {row.shape}, and should return {(self.observables,)}: "
+                    "a 0 or 1 for each observable, not a correction."
+                )
+            predictions.append(row)
+        return Answers(np.array(predictions), np.array(gave_up))
+
+    def _rows(self, raw: Any, shots: int) -> Bits:
+        answers = raw if type(raw) is Answers else Answers(raw)
+        predictions, packed = np.asarray(answers.predictions), self.name == "decode_packed"
+        width = (self.observables + 7) // 8
+        shape = (shots, width if packed else self.observables)
+        if predictions.shape == (shots,) and shape[1] == 1:
+            predictions = predictions[:, None]
+        if predictions.shape != shape:
+            raise HarnessError(f"{self.name} returned the shape {predictions.shape}, and should return {shape}.")
+        if packed and predictions.dtype != np.uint8:
+            raise HarnessError(f"{self.name} returned {predictions.dtype}, and should return uint8.")
+        if packed and int(predictions[:, -1].max()) >> (self.observables - 8 * (width - 1)):
+            raise HarnessError(f'{self.name} set bits past the last observable. Pack with bitorder="little".')
+        if not packed and (bad := predictions[(predictions != 0) & (predictions != 1)]).size:
+            raise HarnessError(f"{self.name} returned {bad[0]}, and should return only 0 and 1.")
+        for extra in ("gave_up", "confidence", "scores"):
+            value = getattr(answers, extra)
+            if value is not None and np.shape(value)[: 1 if extra == "scores" else None] != (shots,):
+                raise HarnessError(f"{self.name} returned {extra} of shape {np.shape(value)} for {shots} shots.")
+        rows = np.zeros((shots, width + 1), np.uint8)
+        rows[:, :width] = predictions if packed else pack(predictions.astype(np.uint8))
+        if answers.gave_up is not None:
+            rows[np.asarray(answers.gave_up, bool)] = [0] * width + [1]
+        return rows
+
+
+class Decoder:
+    """A built decoder."""
+
+    def __init__(self, recipe: Recipe, experiment: Experiment) -> None:
+        self.native = build(recipe, experiment)
+        methods = [
+            Method(name, getattr(self.native, name), experiment.detectors, experiment.observables)
+            for name in _METHODS
+            if hasattr(self.native, name)
+        ]
+        if not methods:
+            kind = type(self.native).__name__
+            raise HarnessError(f"{recipe.use} gave a {kind}, which has none of the methods {', '.join(_METHODS)}.")
+        self.batched = methods[0]
+        self.single = methods[-1] if methods[-1].name == "decode" else methods[0]
+        self.pure = getattr(self.native, "pure", False) is True if recipe.pure is None else recipe.pure
+        self._batch = recipe.batch
+
+    def decode(self, shots: Bits, method: Method | None = None) -> Bits:
+        """The answers to packed shots, as rows in the form that `Method` describes."""
+        method = method or self.batched
+        step = self._batch or max(1, _UNPACKED_BYTES // method.detectors)
+        parts = []
+        for start in range(0, len(shots), step):
+            arguments = method.arguments(shots[start : start + step], step)
+            parts.append(method.answers(arguments, [settle(method.call(rows)) for rows in arguments]))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
