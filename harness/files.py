@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a crash leaves the old content or the new."""
 
+import codecs
 import fcntl
 import hashlib
 import os
@@ -18,6 +19,11 @@ def sha256(data: bytes) -> str:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_sha256(path: Path) -> str:
+    """A hash that line ends and a byte-order mark do not change."""
+    return sha256(read_bytes(path).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
 
 
 def read_bytes(path: Path) -> bytes:

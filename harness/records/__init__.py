@@ -1,0 +1,1 @@
+"""The typed, versioned files that measurements write once. docs/records.md describes them."""

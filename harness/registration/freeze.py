@@ -1,0 +1,233 @@
+"""The freeze record, and a registration read back as it was frozen."""
+
+import functools
+import gzip
+from dataclasses import dataclass
+from typing import Literal
+
+from harness import files
+from harness.codes.experiment import Experiment
+from harness.codes.faults import Faults
+from harness.errors import HarnessError, Mismatch, NotCheckable
+from harness.records import base
+from harness.records.anchors import BeaconRecord, Round
+from harness.records.base import Record
+from harness.records.timing import Reference
+from harness.registration import chains, plan_rules
+from harness.registration.git import Change, Git
+from harness.registration.plan import Chain, Plan
+from harness.registration.study import Registration
+from harness.shots.stream import Stream
+
+
+class FrozenSet(Record):
+    detectors: int
+    observables: int
+    exact: bool
+    source_sha256: str
+    """Of the circuit or model that the plan names, as UTF-8 text with Unix line ends."""
+    tables_sha256: str | None
+    """Of the portable sampler's tables."""
+
+
+class Environment(Record):
+    python: str
+    machine: str
+    libraries: dict[str, str]
+    needs: dict[str, list[str]]
+    """The libraries that each decoder uses."""
+
+
+class Lineage(Record):
+    """What a re-test, an amendment or a held-out fit found when it was set against its predecessor."""
+
+    attempt: int
+    first: str
+    """The registration that was attempt 1."""
+    shots_existed: bool
+    changes: list[str]
+
+
+class Freeze(Record):
+    format: Literal["qec-harness/freeze/1"] = "qec-harness/freeze/1"
+    name: str
+    harness: str
+    frozen_at: int
+    round: int
+    plan: Plan
+    """With every default written out."""
+    sets: dict[str, FrozenSet]
+    hosts: dict[str, Environment]
+    references: dict[str, Reference]
+    lineage: Lineage | None
+    import_paths: list[str]
+    inputs: dict[str, str]
+    """The hash of the text of each of the author's files in the registration's folder, by its path there."""
+    files: dict[str, str]
+    """The hash of the bytes of each file under frozen/."""
+
+    @property
+    def chain(self) -> Chain:
+        return chains.chain_of(self.plan.beacon)
+
+    @property
+    def round_time(self) -> int:
+        return chains.time_of(self.chain, self.round)
+
+    @property
+    def code(self) -> dict[str, str]:
+        """The hash of each of the decoders' source files, by its path in the study."""
+        return {path.removeprefix(CODE): digest for path, digest in self.files.items() if path.startswith(CODE)}
+
+
+CODE = "frozen/code/"
+
+
+def set_file(set_name: str, part: Literal["circuit.stim", "model.dem", "faults.dem"]) -> str:
+    return f"frozen/sets/{set_name}/{part}.gz"
+
+
+def root_file(number: int) -> str:
+    return f"frozen/root-{number}.pem"
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """A registration whose freeze, and every file that it hashes, is as its commit left it."""
+
+    registration: Registration
+    freeze: Freeze
+    sha256: str
+    commit: str
+    commit_time: int
+
+    @property
+    def plan(self) -> Plan:
+        return self.freeze.plan
+
+    def read(self, path: str) -> bytes:
+        if path not in self.freeze.files:
+            raise Mismatch(f"The freeze of {self.registration.name} has no hash for {path}.")
+        return (self.registration.folder / path).read_bytes()
+
+    def text(self, path: str) -> str:
+        return gzip.decompress(self.read(path)).decode()
+
+    @functools.cached_property
+    def experiments(self) -> dict[str, Experiment]:
+        return {
+            name: Experiment(
+                self.text(set_file(name, "circuit.stim")) if self.plan.sets[name].circuit else None,
+                self.text(set_file(name, "model.dem")),
+                Faults.from_text(self.text(set_file(name, "faults.dem")), frozen.detectors, frozen.observables),
+                frozen.exact,
+            )
+            for name, frozen in self.freeze.sets.items()
+        }
+
+    def beacon(self) -> Round | None:
+        """The verified round, or None if it has not been fetched."""
+        path = self.registration.beacon_file
+        if not path.exists():
+            return None
+        beacon = base.read(BeaconRecord, path).beacon
+        try:
+            chains.verify(self.freeze.chain, beacon, self.freeze.round)
+        except Mismatch as error:
+            raise Mismatch(f"{path}: {error}") from None
+        return beacon
+
+    def randomness(self) -> bytes:
+        if (beacon := self.beacon()) is None:
+            name = self.registration.name
+            raise HarnessError(f"{name} is frozen, but has no beacon yet. Finish with: qec-harness register {name}")
+        return chains.randomness(beacon)
+
+    def stream(self, set_name: str) -> Stream:
+        shots = self.plan.sets[set_name]
+        return Stream(
+            self.experiments[set_name],
+            shots.sampler or "portable",
+            self.randomness(),
+            shots.tag or "",
+            shots.shots,
+            shots.chunk,
+        )
+
+
+def freezes(registration: Registration) -> list[Change]:
+    """Every commit that wrote this registration's freeze, oldest first."""
+    changes = Git(registration.study.root).changes(registration.relative(registration.freeze_file))
+    return [change for change in changes if change.status != "D"]
+
+
+def from_history(registration: Registration) -> Freeze | None:
+    """The freeze as it was first committed, even if it has been deleted since."""
+    written = freezes(registration)
+    if not written:
+        return None
+    return base.parse(Freeze, Git(registration.study.root).blob(written[0].blob), registration.freeze_file)
+
+
+def find(registration: Registration) -> Frozen | None:
+    """None if it has not been frozen."""
+    origin = _origin(registration)
+    if origin is None:
+        return None
+    committed = Git(registration.study.root).blob(origin.blob)
+    freeze = base.parse(Freeze, committed, registration.freeze_file)
+    if freeze.name != registration.name:
+        raise Mismatch(f'{registration.freeze_file} was frozen as "{freeze.name}". {_COPIED}')
+    unsafe = [path for path in [*freeze.inputs, *freeze.files, *freeze.import_paths] if not plan_rules.is_inside(path)]
+    if unsafe or plan_rules.problems(freeze.plan) or freeze.sets.keys() != freeze.plan.sets.keys():
+        raise Mismatch(f"{registration.freeze_file} holds a plan that register would have refused.")
+    for path, expected in ({"freeze.json": files.sha256(committed)} | freeze.inputs | freeze.files).items():
+        file = registration.folder / path
+        digest = files.text_sha256 if path in freeze.inputs else files.file_sha256
+        found = digest(file) if file.is_file() else "no file"
+        if found != expected:
+            raise Mismatch(
+                f"{registration.relative(file)} differs from the freeze: expected {expected[:12]}, found "
+                f"{found[:12]}. Restore it with: git checkout {origin.commit[:12]} -- {registration.relative(file)}\n"
+                "A changed plan needs a registration of its own."
+            )
+    return Frozen(registration, freeze, files.sha256(committed), origin.commit, origin.time)
+
+
+def require(registration: Registration) -> Frozen:
+    frozen = find(registration)
+    if frozen is None:
+        raise HarnessError(f"{registration.name} is not frozen. First run: qec-harness register {registration.name}")
+    return frozen
+
+
+_COPIED = "If this folder is a copy, keep only its plan and circuits, and register it."
+
+
+def _origin(registration: Registration) -> Change | None:
+    git, name = Git(registration.study.root), registration.name
+    if not git.is_repository():
+        if not registration.freeze_file.exists():
+            return None
+        raise NotCheckable(f"{git.root} is not a git repository, so the freeze commit is missing. Use a clone.")
+    written = freezes(registration)
+    if other := next((change for change in written if change.blob != written[0].blob), None):
+        raise Mismatch(f"The freeze of {name}, made in {written[0].commit[:12]}, was changed in {other.commit[:12]}.")
+    if registration.beacon_file.exists():
+        recorded = base.read(BeaconRecord, registration.beacon_file).freeze_commit
+    elif written:
+        recorded = written[0].commit
+    else:
+        return None
+    if origin := next((change for change in written if change.commit == recorded), None):
+        return origin
+    if git.is_shallow():
+        raise NotCheckable(
+            f"This is a shallow clone, which lacks the freeze commit {recorded[:12]} of {name}. Run "
+            "git fetch --unshallow, or in GitHub Actions give actions/checkout fetch-depth: 0."
+        )
+    found = f"found it in {written[0].commit[:12]}" if written else f"found it in no commit. {_COPIED[:-1]}"
+    raise Mismatch(
+        f"Expected the freeze of {name} in commit {recorded[:12]}, {found}. If history was squashed, rebased "
+        f"or rewritten, fetch the original commit and bring it back with: git merge -s ours {recorded}"
+    )

@@ -1,0 +1,108 @@
+"""A registration's status, computed from its evidence."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.errors import Mismatch
+from harness.records import base
+from harness.records.anchors import GitHubRecord
+from harness.registration import chains, github, web
+from harness.registration.freeze import Frozen, root_file
+from harness.registration.git import Git
+
+Status = Literal["void", "exploratory", "rehearsal", "self-attested", "timestamped", "registered"]
+
+MEANINGS: dict[Status, str] = {
+    "void": "a witness came too late, so the freeze shows nothing",
+    "exploratory": "a look, with no freeze",
+    "rehearsal": "replayable, but not blind",
+    "self-attested": "fixed before the shots existed, on the author's word",
+    "timestamped": "fixed before the shots existed; other private freezes may exist",
+    "registered": "fixed in public before the shots existed",
+}
+
+
+def rank(status: Status) -> int:
+    return list(MEANINGS).index(status)
+
+
+@dataclass(frozen=True)
+class Witness:
+    kind: Literal["commit", "timestamp", "github"]
+    name: str
+    time: int
+    shows: Status
+    """The status that it supports if it is in time."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    status: Status
+    offline: Status
+    """The status without GitHub's record, which is unsigned."""
+    reason: str
+    witnesses: list[Witness]
+
+
+def stamped_message(frozen: Frozen) -> bytes:
+    return f"qec-harness freeze\ncommit {frozen.commit}\nsha256 {frozen.sha256}\n".encode()
+
+
+def stamp(frozen: Frozen, number: int, token: bytes) -> Witness:
+    """Verify a token from the plan's authority of this number, counted from 1."""
+    from harness.registration import timestamps  # cryptography is slow to import
+
+    authority = (frozen.plan.witnesses.timestamps or [])[number - 1]
+    roots = timestamps.certificates(frozen.read(root_file(number)), authority.root) if authority.root else []
+    time, trusted = timestamps.verify(token, stamped_message(frozen), roots)
+    if trusted:
+        return Witness("timestamp", f"token from {authority.url}", time, "timestamped")
+    return Witness("timestamp", f"token from {authority.url} (root not trusted here)", time, "self-attested")
+
+
+def witnesses(frozen: Frozen) -> list[Witness]:
+    registration = frozen.registration
+    found = [Witness("commit", "freeze commit", max(frozen.commit_time, frozen.freeze.frozen_at), "self-attested")]
+    for number in range(1, len(frozen.plan.witnesses.timestamps or []) + 1):
+        if (path := registration.token_file(number)).exists():
+            try:
+                found.append(stamp(frozen, number, path.read_bytes()))
+            except Mismatch as error:
+                raise Mismatch(f"{path}: {error}") from None
+    if registration.github_file.exists():
+        found.append(_pushed(frozen, base.read(GitHubRecord, registration.github_file)))
+    return found
+
+
+def _pushed(frozen: Frozen, record: GitHubRecord) -> Witness:
+    path, wanted = frozen.registration.github_file, frozen.plan.witnesses.repository
+    if (record.freeze_commit, record.repository) != (frozen.commit, wanted):
+        raise Mismatch(
+            f"{path}: expected a push of {frozen.commit[:12]} to {wanted}, "
+            f"found one of {record.freeze_commit[:12]} to {record.repository}."
+        )
+    git = Git(frozen.registration.study.root)
+    known = git.ask("cat-file", "-e", "--end-of-options", record.push.after) is not None
+    if known and not git.contains(record.push.after, frozen.commit):
+        raise Mismatch(f"{path}: the pushed tip {record.push.after[:12]} does not hold the freeze commit.")
+    flaw = f" (on {record.api})" if record.api != github.api() else "" if record.public else " (private)"
+    time = int(record.push.timestamp.timestamp())
+    return Witness("github", f"push to {record.repository}{flaw}", time, "self-attested" if flaw else "registered")
+
+
+def standing(frozen: Frozen) -> Standing:
+    freeze, found = frozen.freeze, witnesses(frozen)
+    if not chains.is_pinned(freeze.chain):
+        return Standing("rehearsal", "rehearsal", "its chain is not one of drand's pinned chains", found)
+    if freeze.plan.beacon.file or found[0].time >= freeze.round_time:
+        return Standing("rehearsal", "rehearsal", f"round {freeze.round} was already out at the freeze", found)
+    if late := [witness for witness in found if witness.time > freeze.round_time - chains.GAP_S]:
+        reason = (
+            f"the {late[0].name} is dated {web.utc(late[0].time)}, and had to come by "
+            f"{web.utc(freeze.round_time - chains.GAP_S)}, {chains.GAP_S} s before round {freeze.round}"
+        )
+        return Standing("void", "void", reason, found)
+    best = max(found, key=lambda witness: rank(witness.shows))
+    offline = max((witness.shows for witness in found if witness.kind != "github"), key=rank)
+    reason = f"the {best.name} came {freeze.round_time - best.time} s before round {freeze.round}"
+    return Standing(best.shows, offline, reason, found)
