@@ -40,8 +40,14 @@ def ladder(length, scale):
 
 
 GOLDEN = {
-    "small": ("error(0.1) D0 L0\nerror(0.01) D0 D1\nerror(0.25) D1", "2b693bd7decb457530c10b6212b9c7f99479a8507a4a2b953e7d6274f6978189"),
-    "dense": ("error(0.5) D0\nerror(1) D1 L0\nerror(0.9) D2\nerror(0.001) D0 D2", "5e8bc40760f9634100f5081256c76386e68975b01306b391316749d0158f124c"),
+    "small": (
+        "error(0.1) D0 L0\nerror(0.01) D0 D1\nerror(0.25) D1",
+        "2b693bd7decb457530c10b6212b9c7f99479a8507a4a2b953e7d6274f6978189",
+    ),
+    "dense": (
+        "error(0.5) D0\nerror(1) D1 L0\nerror(0.9) D2\nerror(0.001) D0 D2",
+        "5e8bc40760f9634100f5081256c76386e68975b01306b391316749d0158f124c",
+    ),
     "rare": (ladder(300, 1e-6), "6bbc035c22b05a9193d7ecbdd9d66b28b1a861cdb6fa30e1f3ea0e04598d4c20"),
     "busy": (ladder(20_000, 0.01), "2c5fcf4aa44f831507cc6f9a42e5e2c3fa911b1ffac082e5042d1f424e4893b2"),
 }

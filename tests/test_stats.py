@@ -127,7 +127,9 @@ def test_the_sequential_test_keeps_its_level_where_peeking_does_not():
 
 def test_the_confidence_sequence_covers_at_all_times():
     counts = np.random.default_rng(5).multinomial(2000, [0.004, 0.007, 0.989], (200, 20)).cumsum(axis=1)
-    limits = np.array([[sequential.interval(Table(sum(c), c[0], c[1], 0), 0.1) for c in run] for run in counts.tolist()])
+    limits = np.array(
+        [[sequential.interval(Table(sum(c), c[0], c[1], 0), 0.1) for c in run] for run in counts.tolist()]
+    )
     assert ((limits[..., 0] > -0.003) | (limits[..., 1] < -0.003)).any(axis=1).mean() <= 0.1
 
 

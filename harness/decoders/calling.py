@@ -23,6 +23,20 @@ def unpack(rows: Bits, count: int) -> Bits:
     return np.unpackbits(rows, axis=-1, count=count, bitorder="little")
 
 
+def mistakes(answers: Bits, truth: Bits) -> tuple[Bits, Bits]:
+    """For each shot, the packed observables that were predicted wrongly, and whether the decoder gave up."""
+    gave_up = answers[:, -1]
+    wrong = answers[:, :-1] ^ truth
+    if gave_up.any():
+        wrong[gave_up != 0] = 0
+    return wrong, gave_up
+
+
+def failed_shots(answers: Bits, truth: Bits) -> list[int]:
+    wrong, gave_up = mistakes(answers, truth)
+    return [int(shot) for shot in np.flatnonzero(wrong.any(axis=1) | gave_up)]
+
+
 def settle(raw: Any) -> Any:
     """A copy of what a decoder returned, which its next call cannot overwrite.
 

@@ -24,7 +24,10 @@ class Matching:
         matcher = pymatching.Matching.from_detector_error_model(model, enable_correlations=correlated)
         self.decode: Callable[[Bits], Bits] = functools.partial(matcher.decode, enable_correlations=correlated)
         self.decode_packed: Callable[[Bits], Bits] = functools.partial(
-            matcher.decode_batch, bit_packed_shots=True, bit_packed_predictions=True, enable_correlations=correlated
+            matcher.decode_batch,
+            bit_packed_shots=True,
+            bit_packed_predictions=True,
+            enable_correlations=correlated,
         )
         if usual.any():
             flips = np.split(usual, [model.num_detectors])

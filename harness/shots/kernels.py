@@ -4,7 +4,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-U8, U32, U64 = NDArray[np.uint8], NDArray[np.uint32], NDArray[np.uint64]
+U8 = NDArray[np.uint8]
+U32 = NDArray[np.uint32]
+U64 = NDArray[np.uint64]
 State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
 SHOT_BITS = 8
@@ -114,7 +116,7 @@ def fill(
             row = (_u(first) + (events[i] & shot_mask)) * width
             for pair in (pairs[_u(2) * i], pairs[_u(2) * i + _u(1)]):
                 _flip(row, np.uint32(pair), detector_bytes)
-                _flip(row, np.uint32(pair>>_u(32)), detector_bytes)
+                _flip(row, np.uint32(pair >> _u(32)), detector_bytes)
         for i in range(rares):
             event = rare_events[i]
             at, row = _u(2) * (event >> _u(SHOT_BITS)), _u(first) + (event & shot_mask)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.codes.experiment import Experiment
 from harness.errors import HarnessError
-from harness.shots.seeds import chunk_seed
+from harness.shots import seeds
 
 SamplerName = Literal["portable", "stim"]
 Bits = NDArray[np.uint8]
@@ -101,7 +101,7 @@ class Stream:
         return max(0, min(self.chunk, min(self.shots, limit or self.shots) - index * self.chunk))
 
     def seed(self, index: int) -> int:
-        return chunk_seed(self.randomness, self.tag, index)
+        return seeds.chunk_seed(self.randomness, self.tag, index)
 
     def draw(self, index: int) -> Chunk:
         seed = self.seed(index)
@@ -110,3 +110,8 @@ class Stream:
     def draw_all(self) -> tuple[Bits, Bits]:
         chunks = [self.draw(index) for index in range(self.chunks)]
         return np.concatenate([c.detectors for c in chunks]), np.concatenate([c.observables for c in chunks])
+
+
+def seeded(loaded: Experiment, sampler: SamplerName | None, seed: int, shots: int, name: str) -> Stream:
+    """The shots that `compare` and `sample` both give for a seed."""
+    return Stream(loaded, choose_sampler(loaded, sampler, name), seeds.from_seed(seed), seeds.tag("exploratory"), shots)

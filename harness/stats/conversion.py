@@ -44,7 +44,6 @@ def fit(ratios: Mapping[str, Sequence[float]]) -> Conversion:
     """
     own = {decoder: Factor.of(values) for decoder, values in ratios.items()}
     agree = all(
-        abs(math.log(a.value / b.value)) <= max(a.spread, b.spread)
-        for a, b in itertools.combinations(own.values(), 2)
+        abs(math.log(a.value / b.value)) <= max(a.spread, b.spread) for a, b in itertools.combinations(own.values(), 2)
     )
     return Conversion(own, Factor.of([ratio for values in ratios.values() for ratio in values]), agree)

@@ -15,6 +15,20 @@ class Table:
     only_against: int
     both: int
 
+    @classmethod
+    def of(cls, shots: int, candidate: set[int], against: set[int]) -> "Table":
+        """From the shots that each decoder fails."""
+        both = len(candidate & against)
+        return cls(shots, len(candidate) - both, len(against) - both, both)
+
+    def __add__(self, other: "Table") -> "Table":
+        return Table(
+            self.shots + other.shots,
+            self.only_candidate + other.only_candidate,
+            self.only_against + other.only_against,
+            self.both + other.both,
+        )
+
     @property
     def discordant(self) -> int:
         return self.only_candidate + self.only_against

@@ -1,0 +1,1 @@
+"""The accuracy read: every decoder on the same shots."""

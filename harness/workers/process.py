@@ -1,0 +1,134 @@
+"""A fresh Python process that holds one object, whose methods the harness calls."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Pipe, wait
+from pathlib import Path
+from typing import Any, Self
+
+from harness.errors import HarnessError
+
+Note = Callable[[str], None]
+"""How a worker says what it is about to do, so that its death can be explained."""
+
+_NOTE_BYTES = 256
+_POLL_S = 0.5
+_THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Code:
+    """Where a worker runs, and where it looks for decoders besides the installed packages."""
+
+    root: Path | None = None
+    paths: tuple[str, ...] = ()
+
+
+def available_cores() -> list[int] | None:
+    """The cores that this process inherited, or None where the system has no affinity."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+
+
+class Worker:
+    """`actor` is built in the new process from a `Note`. Its libraries get one thread each."""
+
+    def __init__(
+        self,
+        actor: Callable[[Note], object],
+        code: Code,
+        core: int | None = None,
+        env: dict[str, str] | None = None,
+    ) -> None:
+        self.connection, theirs = Pipe()
+        self._board = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed with the worker
+        self._board.write(b"starting".ljust(_NOTE_BYTES))
+        descriptors = theirs.fileno(), self._board.fileno()
+        script = Path(__file__).with_name("serve.py")
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", script, *map(str, descriptors), "" if core is None else str(core)],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # what a decoder prints must not mix with JSON on stdout
+                cwd=code.root,
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+                pass_fds=descriptors,
+                process_group=0,
+            )
+        self.pid = self._process.pid
+        self.connection.send((actor, list(code.paths)))
+
+    def send(self, method: str, *arguments: object) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` explains a death
+            self.connection.send((method, arguments))
+
+    def receive(self, timeout: float | None = None) -> Any:
+        if not ready([self], timeout):
+            raise HarnessError(f"A worker hung for {timeout:g} s while {self._doing()}.")
+        try:
+            if not self.connection.poll():
+                raise EOFError
+            result, error = self.connection.recv()
+        except (EOFError, ConnectionError):
+            status = self._process.wait()
+            cause = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+            raise HarnessError(f"A worker {cause} while {self._doing()}.") from None
+        if error is not None:
+            raise HarnessError(error)
+        return result
+
+    def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
+        self.send(method, *arguments)
+        return self.receive(timeout)
+
+    def _doing(self) -> str:
+        return os.pread(self._board.fileno(), _NOTE_BYTES, 0).decode(errors="replace").strip()
+
+    def dead(self) -> bool:
+        return self._process.poll() is not None
+
+    def signal(self, number: int) -> None:
+        """Signal the worker and every process that its decoder started."""
+        if not self.connection.closed:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
+    def close(self) -> None:
+        self.signal(signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self.connection.close()
+        self._board.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def ready(workers: Sequence[Worker], timeout: float | None = None) -> list[Worker]:
+    """The workers that have answered or died. Empty only after `timeout` seconds.
+
+    A closed pipe alone would miss a death, since a decoder's forked children hold the pipe open.
+    """
+    deadline = time.monotonic() + (timeout or float("inf"))
+    while (left := deadline - time.monotonic()) > 0:
+        answered = wait([worker.connection for worker in workers], min(left, _POLL_S))
+        if found := [w for w in workers if w.connection in answered or (not answered and w.dead())]:
+            return found
+    return []
