@@ -1,0 +1,1 @@
+"""Timing windows: fresh pinned processes on a watched host."""

@@ -1,0 +1,130 @@
+"""Which windows run, in which order, on which shots. The runner follows it, and the analysis replays it."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from harness.codes.experiment import Experiment
+from harness.decoders.interface import Bits, Recipe
+from harness.records.timing import Heat, Setting
+from harness.registration.plan import Plan
+from harness.registration.plan_timing import Timing
+from harness.shots import seeds
+from harness.shots.stream import SamplerName, Stream
+from harness.timing.acceptance import rejections
+
+Slot = tuple[str, int]
+"""A decoder, and the number of one of its processes."""
+
+T = TypeVar("T")
+
+_CHUNK = 1024
+_MOST_SWEEP_CALLS = 5000
+
+
+@dataclass(frozen=True)
+class Entrant:
+    recipe: Recipe
+    shots: int
+    processes: int
+    gpu: bool = False
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The decoders that are timed against each other on one set, in one setting."""
+
+    set: str
+    setting: Setting
+    entrants: dict[str, Entrant]
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [(name, i) for name, entrant in self.entrants.items() for i in range(entrant.processes)]
+
+
+def contests(plan: Plan, decoders: Sequence[str]) -> Iterator[Contest]:
+    """From a plan whose timing shots have been sized. A noise floor doubles that decoder's processes."""
+    timing = plan.timing or Timing()
+    for set_name in plan.sets:
+        for setting in timing.settings():
+            entrants = {}
+            for name in (name for name in decoders if plan.timed_in(name, setting.mode)):
+                shots = plan.decoders[name].on(set_name).timing_shots[setting.mode]
+                entrants[name] = Entrant(
+                    plan.recipe(name, set_name),
+                    shots if setting in timing.claimed() else min(shots, _MOST_SWEEP_CALLS * setting.batch),
+                    timing.processes * (2 if name == timing.noise_floor else 1),
+                    plan.decoders[name].gpu,
+                )
+            if entrants:
+                yield Contest(set_name, setting, entrants)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A heat that is due."""
+
+    contest: Contest
+    attempt: int
+    slots: list[Slot]
+    randomness: bytes
+    """Its own, from the beacon."""
+
+    def shuffled(self, items: Iterable[T], *purpose: object) -> list[T]:
+        return sorted(items, key=lambda item: _derive(self.randomness, *purpose, item))
+
+    def shots(
+        self,
+        experiment: Experiment,
+        sampler: SamplerName,
+        purpose: str,
+        process: int,
+        member: int,
+        count: int,
+    ) -> tuple[Bits, Bits]:
+        """Each process has shots of its own, so that none can leave answers behind for the next.
+
+        Processes of the same number share theirs across decoders.
+        """
+        whole = -(-count // _CHUNK) * _CHUNK  # with Stim's sampler, only whole chunks are prefixes
+        stream = Stream(experiment, sampler, self.randomness, seeds.tag(purpose, process, member), whole, _CHUNK)
+        detectors, observables = stream.draw_all()
+        return detectors[:count], observables[:count]
+
+    def describes(self, heat: Heat) -> bool:
+        recorded = heat.set, heat.setting, heat.attempt, [(w.decoder, w.process) for w in heat.windows]
+        return recorded == (self.contest.set, self.contest.setting, self.attempt, self.slots)
+
+    def __str__(self) -> str:
+        windows = ", ".join(f"{name} #{process + 1}" for name, process in self.slots)
+        return f"attempt {self.attempt} at {self.contest.set}, {self.contest.setting} ({windows})"
+
+
+def _derive(randomness: bytes, *parts: object) -> bytes:
+    return hashlib.sha256(randomness + " ".join(map(str, parts)).encode()).digest()
+
+
+def run_randomness(beacon: bytes, host: str, number: int) -> bytes:
+    return _derive(beacon, "timing run", host, number)
+
+
+def calls(
+    due: Iterable[Contest], rules: Timing, randomness: bytes, session_reference: float, heats: Sequence[Heat]
+) -> Iterator[Call]:
+    """Each heat of a run in turn. Before it asks for the next, the caller has that one's record in `heats`."""
+    position = 0
+    for contest in due:
+        waiting, setting = contest.slots, contest.setting
+        for attempt in range(1, rules.attempts + 1):
+            own = _derive(randomness, contest.set, setting.mode, setting.batch, setting.parallel, attempt)
+            order = Call(contest, attempt, waiting, own).shuffled(waiting, "order")
+            # Two processes on one card would each be the other's foreign process.
+            sliced = [slot for slot in order if rules.slice_ms and not contest.entrants[slot[0]].gpu]
+            for group in [sliced] * bool(sliced) + [[slot] for slot in order if slot not in sliced]:
+                yield Call(contest, attempt, group, own)
+                reasons = rejections(heats[position], rules, session_reference)
+                accepted = [slot for slot, against in zip(group, reasons, strict=True) if not against]
+                waiting = [slot for slot in waiting if slot not in accepted]
+                position += 1
