@@ -1,0 +1,85 @@
+"""A set's records, read in step and checked against the freeze and each other."""
+
+import itertools
+from collections.abc import Iterator
+
+from harness.errors import Mismatch
+from harness.records import base
+from harness.records.outcomes import ChunkEntry, ChunkResult, ManifestHeader, Outcomes, OutcomesHeader
+from harness.registration.freeze import Frozen
+from harness.verdicts.tally import Tally
+
+
+def recorded(frozen: Frozen, set_name: str) -> list[str]:
+    """The decoders whose outcomes on a set are on file."""
+    return [name for name in frozen.plan.decoders if frozen.registration.outcomes_file(set_name, name).exists()]
+
+
+def manifest(frozen: Frozen, set_name: str) -> Iterator[ChunkEntry]:
+    """The chunks of a set, each with the size and the seed that the beacon gives it."""
+    path = frozen.registration.manifest_file(set_name)
+    if not path.exists():
+        if recorded(frozen, set_name):
+            raise Mismatch(f"{path} is missing, though there are outcomes on {set_name}. Restore it from git.")
+        return
+    if frozen.beacon() is None:
+        raise Mismatch(f"{frozen.registration.beacon_file} is missing, though shots were drawn. Restore it from git.")
+    stream, count = frozen.stream(set_name), 0
+    for entry in base.read_sealed(path, ManifestHeader(freeze=frozen.sha256, set=set_name), ChunkEntry):
+        expected = ChunkEntry(index=count, shots=stream.size(count), seed=stream.seed(count), sha256=entry.sha256)
+        base.expect_equal(entry, expected, f"Chunk {count} in {path}")
+        count += 1
+        yield entry
+    if count > stream.chunks or (count < stream.chunks and not frozen.plan.sets[set_name].sequential):
+        raise Mismatch(f"{path}: expected {stream.chunks} chunks, found {count}.")
+
+
+def results(frozen: Frozen, set_name: str) -> Iterator[ChunkResult]:
+    """Each chunk, with the outcomes of the recorded decoders that read it."""
+    paths = {name: frozen.registration.outcomes_file(set_name, name) for name in recorded(frozen, set_name)}
+    rows = {
+        name: base.read_sealed(path, OutcomesHeader(freeze=frozen.sha256, set=set_name, decoder=name), Outcomes)
+        for name, path in paths.items()
+    }
+    limits = {name: frozen.plan.limit(name, set_name) for name in paths}
+    for entry in manifest(frozen, set_name):
+        outcomes = {}
+        for name, path in paths.items():
+            if (shots := min(entry.shots, limits[name] - entry.index * frozen.plan.sets[set_name].chunk)) > 0:
+                row = outcomes[name] = _next(rows[name], f"{path} ends before chunk {entry.index}.")
+                if problem := _problem(row, entry, shots, frozen.freeze.sets[set_name].observables):
+                    raise Mismatch(f"{path}, chunk {entry.index}: {problem}.")
+        yield ChunkResult.model_construct(chunk=entry, outcomes=outcomes)
+    for name, path in paths.items():
+        if next(rows[name], None):
+            raise Mismatch(f"{path} has outcomes for more chunks than the manifest lists.")
+
+
+def _next(rows: Iterator[Outcomes], complaint: str) -> Outcomes:
+    for row in rows:
+        return row
+    raise Mismatch(complaint)
+
+
+def _problem(row: Outcomes, entry: ChunkEntry, shots: int, observables: int) -> str | None:
+    if row.sha256 != entry.sha256:
+        return f"expected outcomes on the chunk {entry.sha256[:12]}, found {row.sha256[:12]}"
+    if (row.shots, len(row.wrong)) != (shots, observables):
+        return f"expected {shots} shots and {observables} observables, found {row.shots} and {len(row.wrong)}"
+    listed = list(itertools.chain(*row.wrong, row.gave_up or ()))
+    if listed and not 0 <= min(listed) <= max(listed) < shots:
+        return f"it lists a shot outside 0 to {shots - 1}"
+    return None
+
+
+def tally(frozen: Frozen, set_name: str) -> Tally:
+    """Also holds a sequential design to its rule: it ends at the first chunk that decides, or at its cap."""
+    counts, shots = Tally(frozen.plan, set_name), frozen.plan.sets[set_name]
+    whole = len(recorded(frozen, set_name)) == len(frozen.plan.decoders)
+    for result in results(frozen, set_name):
+        if whole and counts.decided:
+            raise Mismatch(f"The sequential set {set_name} was decided after {counts.chunks} chunks, but has more.")
+        counts.add(result)
+    if whole and counts.shots < shots.shots and not counts.decided:
+        raise Mismatch(f"The sequential set {set_name} ends undecided after {counts.chunks} chunks, short of its cap.")
+    return counts

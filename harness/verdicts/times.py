@@ -1,0 +1,127 @@
+"""From accepted windows to each decoder's times, and an account of each run."""
+
+import statistics
+
+import numpy as np
+
+from harness.records.timing import Measured, Setting
+from harness.registration.plan import Plan
+from harness.registration.plan_timing import Timing
+from harness.stats import latency
+from harness.stats.binomial import wilson
+from harness.stats.conversion import Conversion, Factor
+from harness.timing import acceptance, fit
+from harness.verdicts import wording
+from harness.verdicts.accuracy import Z95
+from harness.verdicts.results import Backlog, Deadline, FitResult, Percentile, RunResult, Time
+from harness.verdicts.windows import Accepted, Judged
+
+_PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999}
+
+
+def counted(plan: Plan, judged: Judged, set_name: str, setting: Setting, decoder: str) -> list[Accepted]:
+    """The windows behind a decoder's time: all of its processes, or none. Its noise-floor twins are not among them."""
+    processes = (plan.timing or Timing()).processes
+    windows = [w for w in judged.accepted.get((set_name, setting, decoder), []) if w.process < processes]
+    return windows if len(windows) == processes else []
+
+
+def factor(plan: Plan, conversion: Conversion, set_name: str, decoder: str) -> Factor:
+    """Time on a GPU is the same on every basis."""
+    spec = plan.decoders[decoder]
+    return Factor(1.0, 0.0) if spec.gpu else conversion.factor(fit.reference_decoder(spec, set_name))
+
+
+def time_of(plan: Plan, judged: Judged, set_name: str, setting: Setting, decoder: str) -> Time | None:
+    rules, rounds = plan.timing or Timing(), plan.sets[set_name].rounds
+    windows = [window.measured for window in counted(plan, judged, set_name, setting, decoder)]
+    if not windows:
+        return None
+    means = [window.us_per_shot for window in windows]
+    twins = [w.measured.us_per_shot for w in judged.accepted[set_name, setting, decoder][len(windows) :]]
+    ordered = None if setting.mode == "batched" else np.sort(np.concatenate([window.times() for window in windows]))
+    single, slowest = setting.mode == "single", max(windows, key=lambda window: window.us_per_shot)
+    return Time(
+        set=set_name,
+        decoder=decoder,
+        mode=setting.mode,
+        batch=min(setting.batch, plan.decoders[decoder].batch or setting.batch, slowest.shots // setting.parallel),
+        parallel=setting.parallel,
+        host=judged.run.header.host,
+        run=judged.run.header.number,
+        shots=slowest.shots,
+        us_per_shot=means,
+        mean_us=statistics.fmean(means),
+        us_per_round=statistics.fmean(means) / rounds if rounds else None,
+        factors={basis: factor(plan, c, set_name, decoder).value for basis, c in judged.conversions.items()},
+        percentiles={} if ordered is None else _percentiles(ordered),
+        max_us=None if ordered is None else int(ordered[-1]) / 1000,
+        deadline=_deadline(windows, rules.deadline_us) if single and rules.deadline_us else None,
+        backlog=_backlog(slowest, rules.round_us, rounds) if single and rules.round_us and rounds else None,
+        self_speedup=(
+            wording.round_down(latency.speed_up(means, twins).slowest_vs_fastest, 4)
+            if len(twins) == len(means)
+            else None
+        ),
+        build_ms=statistics.median(window.build_ns for window in windows) / 1e6,
+        first_call_us=statistics.median(window.first_call_ns for window in windows) / 1000,
+        peak_mb=max(window.peak_bytes for window in windows) / 1e6,
+        timer_ns=statistics.median_high(window.timer_ns for window in windows),
+    )
+
+
+def _percentiles(ordered: latency.Times) -> dict[str, Percentile]:
+    found = {name: latency.percentile(ordered, share) for name, share in _PERCENTILES.items()}
+    return {
+        name: Percentile(us=ns[0] / 1000, interval=(ns[1] / 1000, ns[2] / 1000)) for name, ns in found.items() if ns
+    }
+
+
+def _deadline(windows: list[Measured], us: float) -> Deadline:
+    late = [set(np.flatnonzero(window.times() > 1000 * us).tolist()) for window in windows]
+    failures = sum(len(shots.union(window.failed or ())) for shots, window in zip(late, windows, strict=True))
+    shots = sum(window.shots for window in windows)
+    return Deadline(
+        us=us, shots=shots, late=sum(map(len, late)), failures=failures, interval=wilson(failures, shots, Z95)
+    )
+
+
+def _backlog(window: Measured, round_us: float, rounds: int) -> Backlog:
+    waits = latency.waits(window.times(), 1000 * round_us * rounds) / (1000 * round_us)
+    load = window.us_per_shot / (round_us * rounds)
+    return Backlog(round_us=round_us, load=load, most_rounds=float(waits.max()), final_rounds=float(waits[-1]))
+
+
+def fit_result(title: str, conversion: Conversion) -> FitResult:
+    return FitResult(
+        title=title,
+        common=conversion.common.value,
+        use_common=conversion.use_common,
+        factors={name: own.value for name, own in conversion.own.items()},
+        spreads={name: own.spread for name, own in conversion.own.items()} | {"common": conversion.common.spread},
+    )
+
+
+def run_result(plan: Plan, judged: Judged, decides: list[str]) -> RunResult:
+    header, heats, attempts = judged.run.header, judged.run.heats, (plan.timing or Timing()).attempts
+    traces = [w.measured.gpu for heat in heats for w in heat.windows if w.measured and w.measured.gpu]
+    ratios = [us / header.session_reference for heat in heats for us in heat.reference_before + heat.reference_after]
+    return RunResult(
+        host=header.host,
+        number=header.number,
+        decoders=header.decoders,
+        complete=judged.run.complete,
+        decides=decides,
+        machine=header.machine,
+        gpu=traces[0].name if traces else None,
+        windows=sum(len(heat.windows) for heat in heats),
+        rejected=judged.rejected,
+        missing=list({(r.set, r.setting, r.decoder): r for r in judged.rejected if r.attempt == attempts}.values()),
+        unknown=sorted({probe for heat in heats for probe in acceptance.unknown_probes(heat)}),
+        reference_ratio=(min(ratios), max(ratios)) if ratios else None,
+        mean_us={
+            f"{decoder} on {set_name}, {setting}": statistics.fmean(w.measured.us_per_shot for w in windows)
+            for (set_name, setting, decoder), windows in sorted(judged.accepted.items(), key=lambda item: str(item[0]))
+        },
+        fits={basis: fit_result(header.fits[basis].reference.title, c) for basis, c in judged.conversions.items()},
+    )
