@@ -1,0 +1,46 @@
+"""Every command as a Python function. docs/python.md has examples.
+
+Functions print nothing, take the study's folder as `root`, and raise `HarnessError` on bad input.
+"""
+
+from harness.errors import HarnessError, Mismatch, NotCheckable
+from harness.progress import Progress
+from harness.report.checks import Checks
+from harness.verdicts.results import Results
+from harness.workflow.audit import audit
+from harness.workflow.check import check
+from harness.workflow.compare import compare
+from harness.workflow.demo import demo
+from harness.workflow.doctor import doctor
+from harness.workflow.fit import fit
+from harness.workflow.gate import gate
+from harness.workflow.init import init
+from harness.workflow.measure import accuracy, timing
+from harness.workflow.register import register
+from harness.workflow.regression import regression
+from harness.workflow.report import report, run
+from harness.workflow.sample import sample
+
+__all__ = [
+    "Checks",
+    "HarnessError",
+    "Mismatch",
+    "NotCheckable",
+    "Progress",
+    "Results",
+    "accuracy",
+    "audit",
+    "check",
+    "compare",
+    "demo",
+    "doctor",
+    "fit",
+    "gate",
+    "init",
+    "register",
+    "regression",
+    "report",
+    "run",
+    "sample",
+    "timing",
+]

@@ -1,0 +1,203 @@
+"""The audit's checks on the records themselves. Each returns what it found, or raises."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import stim
+
+from harness import files
+from harness.codes import experiment
+from harness.codes.faults import Faults
+from harness.errors import HarnessError, Mismatch, NotCheckable
+from harness.records import base
+from harness.records.anchors import GitHubRecord
+from harness.registration import chains, history, lineage, status, web
+from harness.registration.freeze import Frozen
+from harness.report import folder, markdown, tables
+from harness.timing import fit
+from harness.verdicts import analysis, evidence, roster, wording
+from harness.verdicts.results import Results
+from harness.workflow import witnessing
+
+
+def freeze_and_history(frozen: Frozen) -> str:
+    record, uncommitted = frozen.freeze, history.uncommitted(frozen)
+    try:
+        expected = lineage.trace(frozen.registration.study, record)
+    except HarnessError as error:
+        raise Mismatch(str(error)) from None
+    if expected != record.lineage:
+        raise Mismatch(f"Its relation to the earlier registration: expected {expected}, found {record.lineage}.")
+    for basis in record.references.keys() & fit.packaged().keys():
+        if record.references[basis].points != fit.load_reference(basis).points:
+            raise Mismatch(f"The frozen times of the reference CPU {basis} are not the published ones.")
+    return (
+        f"Frozen in commit {frozen.commit[:12]}; its {len(record.files) + len(record.inputs)} files have their hashes. "
+        + (
+            f"{len(uncommitted)} records are not committed yet."
+            if uncommitted
+            else "No record has changed since its commit."
+        )
+    )
+
+
+def error_models(frozen: Frozen) -> str:
+    """The frozen fault list must be the circuit's, or the shots would be of some other experiment."""
+    from harness.shots.portable import PortableSampler  # numba is slow to import
+
+    for name, loaded in frozen.experiments.items():
+        shots, record, source = (
+            frozen.plan.sets[name],
+            frozen.freeze.sets[name],
+            loaded.circuit or loaded.model,
+        )
+        own = frozen.freeze.inputs.get(shots.circuit or shots.dem or "", record.source_sha256)
+        if {files.sha256(source.encode()), own} != {record.source_sha256}:
+            raise Mismatch(f"The frozen copy of the circuit of {name} is not the file that the plan names.")
+        derived = experiment.parse(
+            source, "circuit" if loaded.circuit else "dem", name, gauge=shots.allow_gauge_detectors
+        )
+        if difference := loaded.faults.difference(derived.faults):
+            raise Mismatch(f"The frozen faults of {name} are not those of its circuit: {difference}.")
+        if derived.exact and (
+            difference := Faults.of(stim.DetectorErrorModel(loaded.model)).difference(derived.faults)
+        ):
+            raise Mismatch(f"The decoders' error model of {name} is not that of its circuit: {difference}.")
+        if shots.sampler == "portable":
+            if not derived.exact:
+                raise Mismatch(f"{name} uses the portable sampler on a model that only approximates its circuit.")
+            if (found := PortableSampler(loaded.faults).tables_sha256) != record.tables_sha256:
+                raise Mismatch(
+                    f"The sampler's tables for {name}: expected {str(record.tables_sha256)[:12]}, found {found[:12]}."
+                )
+    counts = [f"{len(loaded.faults.probabilities):,} faults of {name}" for name, loaded in frozen.experiments.items()]
+    return f"The {wording.listed(counts)} are those of the frozen circuits, to 1 part in 10^9."
+
+
+def witnesses(frozen: Frozen) -> str:
+    standing = status.standing(frozen)
+    dates = "; ".join(f"{witness.name}, {web.utc(witness.time)}" for witness in standing.witnesses)
+    claimed = f", and {standing.status} as claimed" if standing.status != standing.offline else ""
+    return f"Status verified offline: {standing.offline}{claimed}. Dates: {dates}."
+
+
+def github_record(frozen: Frozen, clock: web.Clock) -> str:
+    recorded = base.read(GitHubRecord, frozen.registration.github_file)
+    try:
+        live = witnessing.find_push(frozen, recorded.push.ref, clock)
+    except web.Unreachable as error:
+        raise NotCheckable(str(error)) from None
+    if live is None:
+        raise Mismatch(
+            f"Expected a push of {frozen.commit[:12]} to {recorded.push.ref} in GitHub's activity, found none."
+        )
+    if live.push.timestamp != recorded.push.timestamp:
+        raise Mismatch(f"The push: the record says {recorded.push.timestamp}, and GitHub says {live.push.timestamp}.")
+    if recorded.public and not live.public:
+        raise Mismatch(f"The record says that {recorded.repository} is public, and GitHub says that it is private.")
+    return f"GitHub confirms the push at {recorded.push.timestamp}. Status verified: {status.standing(frozen).status}."
+
+
+def gap(frozen: Frozen) -> str | None:
+    standing = status.standing(frozen)
+    if standing.status == "void":
+        raise Mismatch(f"The freeze is void: {standing.reason}.")
+    if standing.status == "rehearsal":
+        return None
+    least = frozen.freeze.round_time - max(witness.time for witness in standing.witnesses)
+    return f"Expected at least {chains.GAP_S} s from the last witness to the round, found {least} s."
+
+
+def beacon(frozen: Frozen) -> str:
+    if frozen.beacon() is None:
+        raise NotCheckable(f"Round {frozen.freeze.round} has not been recorded yet.")
+    pinned = "pinned key of the chain" if chains.is_pinned(frozen.freeze.chain) else "author's own key for the chain"
+    return f"Round {frozen.freeze.round} verifies under the {pinned} {frozen.freeze.chain.hash[:8]}."
+
+
+def seeds(frozen: Frozen) -> str | None:
+    count = sum(1 for name in frozen.plan.sets for _ in evidence.manifest(frozen, name))
+    return f"All {count} chunks have the sizes and the seeds that the rule gives." if count else None
+
+
+def outcome_records(frozen: Frozen) -> str | None:
+    plan = frozen.plan
+    tallies = {name: evidence.tally(frozen, name) for name in plan.sets}
+    if plan.timing_only:
+        return None
+    if missing := [
+        f"{decoder} on {name}" for name, t in tallies.items() for decoder in plan.decoders if not t.read[decoder]
+    ]:
+        raise NotCheckable(f"There are no outcomes of {wording.listed(missing)}.")
+    counts = [
+        f"{decoder} {t.failures[decoder]:,} on {name}" for name, t in tallies.items() for decoder in plan.decoders
+    ]
+    return f"Each file is whole and joins its chunks by hash. Failures: {', '.join(counts)}."
+
+
+def timing_windows(frozen: Frozen) -> str | None:
+    judged, plan = analysis.judged_runs(frozen), frozen.plan
+    if plan.timing is None:
+        return None
+    timed = {(one.run.header.host, name) for one in judged if one.run.complete for name in one.run.header.decoders}
+    if missing := [
+        f"{name} on {host}" for name in plan.decoders for host in plan.hosts_of(name) if (host, name) not in timed
+    ]:
+        raise NotCheckable(f"There is no complete timing run of {wording.listed(missing)}.")
+    accepted = sum(len(windows) for one in judged for windows in one.accepted.values())
+    return (
+        f"Every heat follows the beacon's schedule: {accepted} windows accepted and {sum(len(one.rejected) for one in judged)} "
+        "rejected. The times are consistent; no audit can prove them."
+    )
+
+
+def verdicts(results: Results) -> str:
+    return (
+        "; ".join(f"{claim.name}: {claim.verdict}" for claim in results.claims) + "."
+        if results.claims
+        else "It has no claims."
+    )
+
+
+def report(frozen: Frozen, results: Results) -> str | None:
+    registration = frozen.registration
+    expected = {registration.report_folder / name: text for name, text in folder.contents(results).items()}
+    present = {path: files.read_text(path) for path in expected if path.exists()}
+    again = f"If the records are right, write it again with: qec-harness report {registration.name}"
+    for path, text in present.items():
+        if path.suffix == ".json":
+            try:
+                difference = next(_differences(json.loads(text), json.loads(expected[path]), ""), None)
+            except ValueError:
+                difference = "it is not JSON"
+        elif markdown.LAYOUT not in text and markdown.LAYOUT.rpartition("layout")[0] in text:
+            raise NotCheckable(f"{path} has another version's layout. {again}")
+        else:
+            lines = zip([*text.splitlines(), "its end"], [*expected[path].splitlines(), "its end"], strict=False)
+            difference = next((f'expected "{b}", found "{a}"' for a, b in lines if a != b), None)
+        if difference:
+            raise Mismatch(f"{registration.relative(path)} does not follow from the records: {difference}. {again}")
+    if present and (index := registration.report_folder.parent / "index.md").exists():
+        [row] = tables.registrations([roster.Entry(registration.name, frozen.freeze, results)]).rows
+        cells = {markdown.escape(cell) for column, cell in row.items() if cell and column != "marks"}
+        if not any(cells <= set(line.strip("| ").split(" | ")) for line in files.read_text(index).splitlines()):
+            raise Mismatch(
+                f"reports/index.md has no row for {registration.name} that follows from the records. {again}"
+            )
+    return f"{wording.listed([path.name for path in present])} follow from the records." if present else None
+
+
+def _differences(found: Any, expected: Any, key: str) -> Iterator[str]:
+    """The last digits of a float may differ between machines."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        for name in expected | found:
+            yield from _differences(found.get(name), expected.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        for i, pair in enumerate(zip(found, expected, strict=True)):
+            yield from _differences(*pair, f"{key}[{i}]")
+    elif isinstance(found, float) and isinstance(expected, float) and math.isclose(found, expected, rel_tol=1e-8):
+        return
+    elif found != expected:
+        yield f"at {key}, expected {str(expected)[:80]}, found {str(found)[:80]}"

@@ -1,0 +1,134 @@
+"""Making the freeze commit."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+from harness import __version__, files
+from harness.errors import HarnessError
+from harness.records import base
+from harness.registration import chains, drand, freeze, git, lineage, timestamps, web
+from harness.registration.freeze import CODE, Freeze, Frozen, FrozenSet
+from harness.registration.plan import Plan
+from harness.shots.portable import PortableSampler
+from harness.workflow.draft import Draft, with_artifacts, with_timing_shots
+from harness.workflow.survey import Speeds, Survey
+
+_MOST_CODE_BYTES = 50 * 2**20
+
+
+def round_of(draft: Draft, now: float) -> int:
+    """The plan's own round, or the first that leaves the witnesses their lead and then the gap."""
+    beacon = draft.plan.beacon
+    chain = chains.chain_of(beacon)
+    earliest = chains.first_round_from(chain, now + draft.plan.witnesses.lead_s + chains.GAP_S)
+    number = draft.beacon.round if draft.beacon else beacon.round or earliest
+    if chains.is_pinned(chain) and not draft.beacon and chains.time_of(chain, number) > now and number < earliest:
+        raise HarnessError(
+            f"beacon.round: round {number} is due at {web.utc(chains.time_of(chain, number))}, too soon for the "
+            f"witnesses and the {chains.GAP_S} s gap. Leave it out, or name round {earliest} or a later one."
+        )
+    return number
+
+
+def commit(draft: Draft, plan: Plan, surveys: dict[str, Survey], clock: web.Clock) -> Frozen:
+    """`plan` is the draft's, with its witnesses settled."""
+    registration, folder = draft.registration, draft.registration.folder
+    speeds: Speeds = {}
+    for found in surveys.values():
+        speeds = found.speeds | speeds
+    plan = with_timing_shots(plan, draft.experiments, speeds)
+    plan = with_artifacts(plan, {path: digest for s in surveys.values() for path, digest in s.artifacts.items()})
+    contents, inputs, sets = _contents(draft, plan, surveys), _inputs(draft), _sets(draft)
+    now = clock.now()
+    number = round_of(draft, now)
+    beacon = plan.beacon.model_copy(update={"round": number, "endpoints": plan.beacon.endpoints or drand.ENDPOINTS})
+    record = Freeze(
+        name=registration.name,
+        harness=__version__,
+        frozen_at=int(now),
+        round=number,
+        plan=plan.model_copy(update={"beacon": beacon}),
+        sets=sets,
+        hosts={host: found.environment for host, found in surveys.items()},
+        references=draft.references,
+        lineage=None,
+        import_paths=list(dict.fromkeys(path for found in surveys.values() for path in found.import_paths)),
+        inputs={path: files.text_sha256(folder / path) for path in inputs},
+        files={path: files.sha256(data) for path, data in contents.items()},
+    )
+    record = record.model_copy(update={"lineage": lineage.trace(registration.study, record)})
+    contents |= {".gitattributes": git.ATTRIBUTES.encode(), ".gitignore": b"*.partial\n"}
+    shutil.rmtree(folder / "frozen", ignore_errors=True)  # left by an attempt that never reached its commit
+    try:
+        for path, data in contents.items():
+            files.write(folder / path, data)
+        base.write(registration.freeze_file, record)
+        paths = [registration.relative(folder / path) for path in [*inputs, *contents, "freeze.json"]]
+        message = f"Freeze {registration.name}\n\nIts shots come from round {number} of the chain {record.chain.hash}."
+        git.Git(registration.study.root).commit_only(paths, message)
+    except HarnessError:
+        shutil.rmtree(folder / "frozen")
+        registration.freeze_file.unlink()
+        raise
+    return freeze.require(registration)
+
+
+def _sets(draft: Draft) -> dict[str, FrozenSet]:
+    return {
+        name: FrozenSet(
+            detectors=experiment.detectors,
+            observables=experiment.observables,
+            exact=experiment.exact,
+            source_sha256=files.sha256((experiment.circuit or experiment.model).encode()),
+            tables_sha256=PortableSampler(experiment.faults).tables_sha256
+            if draft.plan.sets[name].sampler == "portable"
+            else None,
+        )
+        for name, experiment in draft.experiments.items()
+    }
+
+
+def _inputs(draft: Draft) -> list[str]:
+    """The author's files that the plan names and that lie in the registration's folder."""
+    plan, folder = draft.plan, draft.registration.folder
+    named = [
+        "plan.toml",
+        plan.beacon.file,
+        *(authority.root for authority in plan.witnesses.timestamps or []),
+    ]
+    named += [shots.circuit or shots.dem for shots in plan.sets.values()]
+    paths = dict.fromkeys((folder / name).resolve() for name in named if name)
+    return [path.relative_to(folder.resolve()).as_posix() for path in paths if path.is_relative_to(folder.resolve())]
+
+
+def _contents(draft: Draft, plan: Plan, surveys: dict[str, Survey]) -> dict[str, bytes]:
+    """The files under frozen/."""
+    contents, root = dict[str, bytes](), draft.registration.study.root
+    for name, experiment in draft.experiments.items():
+        texts = {
+            freeze.set_file(name, "circuit.stim"): experiment.circuit,
+            freeze.set_file(name, "model.dem"): experiment.model,
+            freeze.set_file(name, "faults.dem"): experiment.faults.to_text(),
+        }
+        contents |= {path: gzip.compress(text.encode(), 6, mtime=0) for path, text in texts.items() if text}
+    for host, found in surveys.items():
+        pins = "".join(f"{library}=={version}\n" for library, version in found.environment.libraries.items())
+        contents[f"frozen/requirements-{host}.txt"] = pins.encode()
+        contents |= {CODE + path: _source(root / path) for path in found.code}
+    for number, authority in enumerate(plan.witnesses.timestamps or [], start=1):
+        if authority.root:
+            pem = files.read_bytes(path := draft.registration.folder / authority.root)
+            if b"PRIVATE KEY" in pem:
+                raise HarnessError(f"{path} holds a private key, which would be committed. Give the certificate alone.")
+            timestamps.certificates(pem, path)
+            contents[freeze.root_file(number)] = pem
+    return contents
+
+
+def _source(path: Path) -> bytes:
+    if path.stat().st_size > _MOST_CODE_BYTES:
+        raise HarnessError(
+            f"{path} is over {_MOST_CODE_BYTES >> 20} MiB, too large to freeze in git. List it under artifacts."
+        )
+    return files.read_bytes(path)

@@ -1,0 +1,41 @@
+"""`sample`: shots as files."""
+
+import contextlib
+from pathlib import Path
+
+from harness import files
+from harness.codes import experiment
+from harness.errors import HarnessError
+from harness.progress import SILENT, Progress
+from harness.shots.stream import SamplerName, seeded
+
+
+def sample(
+    file: Path | str,
+    *,
+    shots: int,
+    seed: int,
+    out: Path | str,
+    obs_out: Path | str | None = None,
+    sampler: SamplerName | None = None,
+    progress: Progress = SILENT,
+) -> SamplerName:
+    """Write detection events and observables in Stim's b8 format, and return the sampler that drew them.
+
+    They are the shots that `compare` reads for the same seed.
+    """
+    paths = [Path(path) for path in (file, out, obs_out) if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise HarnessError("The input, --out and --obs-out must be different files.")
+    stream = seeded(experiment.load(paths[0]), sampler, seed, shots, str(file))
+    with contextlib.ExitStack() as stack, progress.task("Sampling", shots, "shots") as advance:
+        # A pipe or a device such as /dev/null must be written to, not replaced.
+        outputs = [
+            stack.enter_context(p.open("wb") if p.exists() and not p.is_file() else files.replacing(p.resolve()))
+            for p in paths[1:]
+        ]
+        for chunk in map(stream.draw, range(stream.chunks)):
+            for output, rows in zip(outputs, (chunk.detectors, chunk.observables), strict=False):
+                output.write(rows.data)
+            advance(len(chunk.detectors))
+    return stream.sampler
