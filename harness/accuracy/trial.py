@@ -1,5 +1,6 @@
 """Trying a decoder on a few throw-away shots: does it work, how fast is it, and what does it import?"""
 
+import dataclasses
 import sys
 import time
 from dataclasses import dataclass
@@ -39,8 +40,8 @@ class Trial:
             build = time.perf_counter() - started
         with blaming(recipe.name, f"on throw-away shots of {set_name}"):
             decoder.decode(shots[:1])
-            batched, answers = _time(decoder, decoder.batched, shots)
-            single, singly = _time(decoder, decoder.single, shots)
+            batched, answers = _time(decoder, decoder.batched, shots, None)
+            single, singly = _time(decoder, decoder.single, shots, 1)
             if decoder.pure:
                 common = min(len(answers), len(singly))
                 if not np.array_equal(decoder.decode(shots[: len(answers)][::-1])[::-1], answers):
@@ -50,6 +51,13 @@ class Trial:
                         f"it is declared pure, but {decoder.single.name} on single shots and "
                         f"{decoder.batched.name} on a batch give different answers."
                     )
+            else:
+                first, second = (Decoder(recipe, experiment).decode(shots[: len(answers)]) for _ in range(2))
+                if not np.array_equal(first, second):
+                    raise HarnessError(
+                        "built twice, it gives different answers to the same shots, so no audit could replay it. "
+                        "Seed it, and keep its state in the object."
+                    )
         return Speed(build, single, batched, decoder.pure)
 
     def imported(self) -> tuple[dict[str, str], list[str]]:
@@ -58,7 +66,7 @@ class Trial:
         return {name: file for name, file in modules.items() if file and name not in self._before}, sys.path
 
 
-def _time(decoder: Decoder, method: Method, shots: Bits) -> tuple[float, Bits]:
+def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> tuple[float, Bits]:
     """Seconds a shot in the method itself, over ever more shots, and the answers to those."""
     count = 1
     while True:
@@ -71,7 +79,7 @@ def _time(decoder: Decoder, method: Method, shots: Bits) -> tuple[float, Bits]:
             inside += time.perf_counter() - started
             return returned
 
-        answers = decoder.decode(shots[:count], Method(method.name, timed, method.detectors, method.observables))
+        answers = decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
         if inside > _ENOUGH_S or count >= len(shots):
             return inside / len(answers), answers
         count *= 4

@@ -136,12 +136,12 @@ class Decoder:
         self.pure = getattr(self.native, "pure", False) is True if recipe.pure is None else recipe.pure
         self._batch = recipe.batch
 
-    def decode(self, shots: Bits, method: Method | None = None) -> Bits:
+    def decode(self, shots: Bits, method: Method | None = None, batch: int | None = None) -> Bits:
         """The answers to packed shots, as rows in the form that `Method` describes."""
         method = method or self.batched
         step = self._batch or max(1, _UNPACKED_BYTES // method.detectors)
         parts = []
         for start in range(0, len(shots), step):
-            arguments = method.arguments(shots[start : start + step], step)
+            arguments = method.arguments(shots[start : start + step], batch or step)
             parts.append(method.answers(arguments, [settle(method.call(rows)) for rows in arguments]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -229,5 +229,6 @@ def _origin(registration: Registration) -> Change | None:
     found = f"found it in {written[0].commit[:12]}" if written else f"found it in no commit. {_COPIED[:-1]}"
     raise Mismatch(
         f"Expected the freeze of {name} in commit {recorded[:12]}, {found}. If history was squashed, rebased "
-        f"or rewritten, fetch the original commit and bring it back with: git merge -s ours {recorded}"
+        "or rewritten, fetch the original commit and bring it back with: git merge -s ours "
+        f"--allow-unrelated-histories {recorded}"
     )

@@ -28,6 +28,7 @@ def uncommitted(frozen: Frozen) -> list[Path]:
                 raise Mismatch(
                     f"{change.path} was committed in {change.commit[:12]} and has been "
                     f"{'changed' if path in blobs else 'deleted'} since: expected the blob {change.blob[:12]}, found "
-                    f"{blobs.get(path, 'no file')[:12]}. Restore it with: git checkout {change.commit[:12]} -- {change.path}"
+                    f"{blobs.get(path, 'no file')[:12]}. Restore it with: git checkout "
+                    f"{change.commit[:12]} -- {change.path}"
                 )
     return [path for path in present if path not in committed]

@@ -23,7 +23,8 @@ def trace(study: Study, freeze: Freeze) -> Lineage | None:
     same_round = (earlier.chain, earlier.round) == (freeze.chain, freeze.round)
     if follows.kind == "re-test" and changes:
         raise HarnessError(
-            f'A re-test repeats {earlier.name} unchanged, but these differ: {", ".join(changes)}. Call it an "amendment".'
+            f"A re-test repeats {earlier.name} unchanged, but these differ: "
+            f'{", ".join(changes)}. Call it an "amendment".'
         )
     if follows.kind == "re-test" and same_round:
         raise HarnessError(f"A re-test needs a fresh round, and {earlier.name} used round {earlier.round}.")

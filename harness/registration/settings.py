@@ -1,8 +1,9 @@
 """Settings that users write in TOML, and errors that name the file, the key and the nearest spelling."""
 
+import re
 import tomllib
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -62,7 +63,9 @@ def validate(kind: type[S], data: object, where: object) -> S:
 
 def complaint(where: object, problems: Sequence[tuple[Key, str]]) -> HarnessError:
     def spelt(key: Key) -> str:
-        return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+        return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key if part != "[key]").lstrip(
+            "."
+        )
 
     return HarnessError("\n".join(f"{where}: {spelt(key)}: {problem}" for key, problem in problems))
 
@@ -70,10 +73,9 @@ def complaint(where: object, problems: Sequence[tuple[Key, str]]) -> HarnessErro
 def _explain(kind: type[BaseModel], error: ErrorDetails) -> str:
     *parents, last = error["loc"] or ("",)
     if error["type"] == "extra_forbidden":
-        models = [t for t in _types_at(kind, parents) if isinstance(t, type) and issubclass(t, BaseModel)]
-        return f"unknown key. {suggest(last, models[0].model_fields)}"
+        return f"unknown key. {suggest(last, _table_at(kind, parents).model_fields)}"
     if error["type"] == "literal_error":
-        choices = [t for t in _types_at(kind, error["loc"]) if isinstance(t, str)]
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
         return f"{error['input']!r} is not a valid value. {suggest(error['input'], choices)}"
     if error["type"] == "missing":
         return "this key is required."
@@ -81,21 +83,11 @@ def _explain(kind: type[BaseModel], error: ErrorDetails) -> str:
     return f"{message.replace('Input', 'it')}, but it is {error['input']!r}."
 
 
-def _types_at(kind: type[BaseModel], key: Key) -> list[Any]:
-    """The types and literals that the annotation at `key` offers."""
-    found: list[Any] = [kind]
+def _table_at(kind: Any, key: Key) -> Any:
+    """The model of the table at `key`."""
     for part in key:
-        if typing.get_origin(found[0]) in (list, dict):
-            found = list(_within(typing.get_args(found[0])[-1]))
-        elif hasattr(found[0], "model_fields"):
-            found = list(_within(found[0].model_fields[part].annotation))
-    return found
-
-
-def _within(annotation: Any) -> Iterator[Any]:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin in (None, list, dict):
-        yield annotation
-    else:
-        for argument in arguments:
-            yield from _within(argument)
+        collection = typing.get_origin(kind) in (list, dict)
+        kind = typing.get_args(kind)[-1] if collection else kind.model_fields[part].annotation
+        if type(None) in typing.get_args(kind):
+            kind = typing.get_args(kind)[0]
+    return kind

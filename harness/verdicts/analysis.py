@@ -33,7 +33,10 @@ def marks(freeze: Freeze) -> list[str]:
     if follows and lineage:
         text = {
             "re-test": f"re-test of {follows.registration}, attempt {lineage.attempt}",
-            "amendment": f"amendment of {follows.registration}, made {'after' if lineage.shots_existed else 'before'} its test shots existed",
+            "amendment": (
+                f"amendment of {follows.registration}, made "
+                f"{'after' if lineage.shots_existed else 'before'} its test shots existed"
+            ),
             "held-out": f"held-out fit, on the shots of {follows.registration}",
         }[follows.kind]
         text += f" ({follows.reason})" if follows.reason else ""
@@ -114,7 +117,10 @@ def _timing_notes(run: RunResult) -> Iterator[str]:
     if "pinning" in run.unknown:
         yield f"{name} was unpinned: that system cannot tie a process to a core."
     for last in run.missing:
-        yield f"{name} has no time for {last.decoder} on {last.set}, {last.setting}. At its last attempt: {'; '.join(last.reasons)}."
+        yield (
+            f"{name} has no time for {last.decoder} on {last.set}, {last.setting}. At its last "
+            f"attempt: {'; '.join(last.reasons)}."
+        )
     if run.missing:
         yield (
             "If the host was the cause, stop other work, give the run idle cores (taskset), or use longer windows "

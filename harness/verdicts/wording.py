@@ -1,7 +1,7 @@
 """Numbers as text, rounded against the claim that they support."""
 
 import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 
 def _rounded(value: float, digits: int, rounding: str) -> Decimal:
@@ -35,7 +35,7 @@ def percent_interval(low: float, high: float) -> str:
 def p_value(log10_p: float) -> str:
     """Two digits, rounded up, however far below the smallest float."""
     exponent = math.floor(log10_p)
-    p = _rounded(10 ** (log10_p - exponent), 2, ROUND_CEILING).scaleb(exponent, Context(Emin=-(10**15)))
+    p = _rounded(10 ** (log10_p - exponent), 2, ROUND_CEILING).scaleb(exponent, Context(Emin=MIN_EMIN, Emax=MAX_EMAX))
     return f"{p.normalize():f}" if exponent >= -3 else f"{p:.1e}"
 
 

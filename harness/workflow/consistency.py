@@ -148,7 +148,8 @@ def timing_windows(frozen: Frozen) -> str | None:
         raise NotCheckable(f"There is no complete timing run of {wording.listed(missing)}.")
     accepted = sum(len(windows) for one in judged for windows in one.accepted.values())
     return (
-        f"Every heat follows the beacon's schedule: {accepted} windows accepted and {sum(len(one.rejected) for one in judged)} "
+        f"Every heat follows the beacon's schedule: {accepted} windows accepted and "
+        f"{sum(len(one.rejected) for one in judged)} "
         "rejected. The times are consistent; no audit can prove them."
     )
 

@@ -49,7 +49,10 @@ class Draft:
             self.registration.survey_file(host),
             self.registration.study.root,
         )
-        again = f"On {host}, run: qec-harness check {name} --host {host}\nThen bring {self.registration.relative(path)} here."
+        again = (
+            f"On {host}, run: qec-harness check {name} --host {host}\nThen bring "
+            f"{self.registration.relative(path)} here."
+        )
         if not path.exists():
             raise HarnessError(f"The versions on the host {host} are not known yet. {again}")
         stored = base.read(Survey, path)

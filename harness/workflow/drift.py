@@ -40,7 +40,10 @@ def require_none(frozen: Frozen, host: str, decoders: list[str]) -> None:
         raise HarnessError(
             f"This differs from the freeze of {frozen.registration.name}, so nothing was measured:\n  "
             + "\n  ".join(found)
-            + f"\nThe frozen files are in {frozen.registration.folder / 'frozen'}. To measure a change, register an amendment."
+            + (
+                f"\nThe frozen files are in {frozen.registration.folder / 'frozen'}. To measure a "
+                "change, register an amendment."
+            )
             + (f"\n{install_advice(frozen, host)}" if versions else "")
         )
 

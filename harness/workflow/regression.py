@@ -62,7 +62,8 @@ def _replay(frozen: Frozen, margin: float, workers: int | None, progress: Progre
                 if table.discordant:
                     detail += (
                         f": {table.only_candidate:,} new failures and {table.only_against:,} mended "
-                        f"(p = {wording.p_value(mcnemar_log10(table))}). The margin is {100 * margin:g}% of those on record"
+                        f"(p = {wording.p_value(mcnemar_log10(table))}). The margin is "
+                        f"{100 * margin:g}% of those on record"
                     )
                 yield Check(
                     registration=frozen.registration.name,

@@ -104,14 +104,18 @@ class Replay:
     def _compare(self, set_name: str, old: ChunkResult, new: ChunkResult) -> None:
         where = f"chunk {old.chunk.index} of {set_name}"
         if old.chunk != new.chunk:
-            message = f"The shots of {where} differ from its manifest: expected {old.chunk.sha256[:12]}, found {new.chunk.sha256[:12]}."
+            message = (
+                f"The shots of {where} differ from its manifest: expected {old.chunk.sha256[:12]}, "
+                f"found {new.chunk.sha256[:12]}."
+            )
             raise (self.differs(message) if self.frozen.plan.sets[set_name].sampler == "stim" else Mismatch(message))
         for name, outcomes in new.outcomes.items():
             if outcomes != (recorded := old.outcomes[name]):
                 shots = sorted(outcomes.failed() ^ recorded.failed())
                 raise self.differs(
                     f"The outcomes of {name} on {where} differ: the record has {len(recorded.failed())} failures, and "
-                    f"decoding gives {len(outcomes.failed())}{f', first apart at shot {shots[0]}' if shots else ', with other bits'}.",
+                    "decoding gives "
+                    f"{len(outcomes.failed())}{f', first apart at shot {shots[0]}' if shots else ', with other bits'}.",
                     name,
                 )
 
@@ -186,7 +190,8 @@ class Replay:
                 p = fisher_exact(counts).pvalue
                 rates = [wording.percent(t.failures[decoder] / t.read[decoder]) for t in (old, new)]
                 found.append(
-                    f"{decoder} on {name}: {rates[0]} on record, {rates[1]} on {new.read[decoder]:,} fresh shots (p = {p:.2g})."
+                    f"{decoder} on {name}: {rates[0]} on record, {rates[1]} on "
+                    f"{new.read[decoder]:,} fresh shots (p = {p:.2g})."
                 )
                 if p < _FRESH_LEVEL / len(self.frozen.plan.decoders) / len(self.frozen.plan.sets):
                     raise self.differs(found[-1], decoder)
