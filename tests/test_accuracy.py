@@ -159,7 +159,12 @@ def test_the_counts_are_those_of_pymatching_on_the_sampled_files(tmp_path):
 def test_the_memo_never_changes_an_answer(seed, detectors, budget, rate):
     rng, asked = np.random.default_rng(seed), []
     matrix = rng.integers(0, 256, ((detectors + 7) // 8, 3), np.uint8)
-    memo = Memo(lambda shots: asked.extend(map(bytes, shots)) or shots @ matrix, detectors, 9, budget)
+    memo = Memo(
+        lambda shots: asked.extend(map(bytes, shots)) or shots @ matrix,
+        np.packbits(np.ones(detectors, bool), bitorder="little"),
+        9,
+        budget,
+    )
     for _ in range(4):
         shots = np.packbits(rng.random((200, detectors)) < rate, axis=1, bitorder="little")
         assert np.array_equal(memo(shots), shots @ matrix)

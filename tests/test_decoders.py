@@ -6,6 +6,7 @@ import types
 import numpy as np
 import pytest
 import sinter
+import stim
 
 from benchmarks.circuits import memory
 from harness import Answers
@@ -150,3 +151,12 @@ def test_matching_refuses_a_fault_that_it_would_ignore(name):
 def test_dropping_hyperedges_must_be_asked_for():
     loaded = experiment.parse("error(0.1) D0 D1 D2 L0\nerror(0.01) D0\nerror(0.01) D1\nerror(0.01) D2", "dem", "")
     assert rate(loaded, Recipe("", "pymatching", {"drop_hyperedges": True})) == pytest.approx(0.1, abs=0.003)
+
+
+@pytest.mark.parametrize("family", ["surface_code:rotated_memory_x", "surface_code:unrotated_memory_z"])
+def test_plain_matching_answers_alike_without_its_irrelevant_detectors_even_among_ties(family):
+    uniform = {"before_round_data_depolarization": 0.075, "before_measure_flip_probability": 0.05}
+    loaded = experiment.parse(str(stim.Circuit.generated(family, distance=4, rounds=4, **uniform)), "circuit", "")
+    decoder, (shots, _) = Decoder(Recipe("", "pymatching"), loaded), seeded(loaded, None, 1, 50_000, "").draw_all()
+    assert 0.5 < decoder.native.relevant.mean() < 0.7
+    assert np.array_equal(decoder.decode(shots & decoder.relevant), decoder.decode(shots))

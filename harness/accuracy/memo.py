@@ -13,81 +13,100 @@ _LEAST_HIT_RATE = 0.02
 _HEAVIEST = 12
 """Syndromes with more detection events than this hardly ever repeat, so they are not kept."""
 
+Words = NDArray[np.uint64]
+
 _u = np.uint64
+
+
+@njit(inline="always")
+def _ones(word: np.uint64) -> np.uint64:
+    """The usual bit count, which LLVM turns into one instruction."""
+    word -= (word >> _u(1)) & _u(0x5555555555555555)
+    word = (word & _u(0x3333333333333333)) + ((word >> _u(2)) & _u(0x3333333333333333))
+    return ((word + (word >> _u(4))) & _u(0x0F0F0F0F0F0F0F0F)) * _u(0x0101010101010101) >> _u(56)
+
+
+@njit(cache=True)
+def _keys(shots: Bits, relevant: Words) -> tuple[Words, Words]:
+    """Each shot's relevant bits as whole words, and their hash: odd for a light syndrome, and else 0."""
+    count, width, words = _u(len(shots)), _u(shots.shape[1]), _u(len(relevant))
+    keys, hashes = np.empty(count * words, np.uint64), np.empty(count, np.uint64)
+    source = shots.reshape(-1)
+    for shot in range(count):
+        mixed = weight = _u(0)
+        for i in range(words):
+            at, word = shot * width + _u(8) * i, _u(0)
+            if at + _u(8) <= _u(len(source)):  # one load; the mask drops what it takes from the next row
+                for byte in range(8):
+                    word |= _u(source[at + _u(byte)]) << _u(8 * byte)
+            else:
+                for byte in range(len(source) - np.int64(at)):
+                    word |= _u(source[at + _u(byte)]) << _u(8 * byte)
+            word &= relevant[i]
+            keys[shot * words + i] = word
+            weight += _ones(word)
+            mixed = (mixed ^ (mixed >> _u(29)) ^ word) * _u(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> _u(32))) * _u(0x9E3779B97F4A7C15)
+        hashes[shot] = mixed | _u(1) if weight <= _HEAVIEST else _u(0)
+    return keys, hashes
 
 
 @njit(cache=True)
 def _look_up(
-    shots: Bits, slots: NDArray[np.int32], keys: NDArray[np.uint64], used: int, answers: Bits, out: Bits
-) -> tuple[NDArray[np.int32], NDArray[np.int64], int]:
-    """Copy known answers to `out`, and enter new light syndromes while there is room.
+    keys: Words, hashes: Words, slots: NDArray[np.uint32], kept: Words, used: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+    """Find each shot's entry, making new ones while there is room. Syndromes are compared whole.
 
-    Entries count from 1. Returns each shot's entry if its answer is yet to come (else 0), the shots
-    to decode, and the new number of entries. Syndromes are compared whole, never by hash alone.
+    Entries count from 1, and 0 stands for none. Also returns the shots to decode, and how many entries there are.
     """
-    known, mask = used, _u(len(slots) - 1)
-    pending, ask, asked = np.zeros(len(shots), np.int32), np.empty(len(shots), np.int64), 0
-    key = np.zeros(keys.shape[1], np.uint64)
-    key_bytes = key.view(np.uint8)
-    for shot in range(len(shots)):
-        for i in range(shots.shape[1]):
-            key_bytes[i] = shots[shot, i]
-        mixed, weight = _u(0), 0
-        for word in key:
-            mixed = (mixed ^ word) * _u(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> _u(32)
-            while word:
-                word &= word - _u(1)
-                weight += 1
-        entry = 0
-        if weight <= _HEAVIEST:
-            slot = (mixed * _u(0x9E3779B97F4A7C15) >> _u(32)) & mask
-            while slots[slot]:
-                difference = _u(0)
-                for i in range(len(key)):
-                    difference |= keys[slots[slot], i] ^ key[i]
-                if not difference:
-                    entry = slots[slot]
-                    break
+    words, mask = _u(len(keys) // len(hashes)), _u(len(slots) - 1)
+    entries, ask, asked = np.zeros(len(hashes), np.int64), np.empty(len(hashes), np.int64), 0
+    for shot in range(_u(len(hashes))):
+        found = False
+        if hashes[shot]:
+            slot = (hashes[shot] >> _u(32)) & mask
+            while slots[slot] and not found:
+                entry, difference = _u(slots[slot]), _u(0)
+                for i in range(words):
+                    difference |= kept[entry * words + i] ^ keys[shot * words + i]
+                found = not difference
                 slot = (slot + _u(1)) & mask
-            if not entry and used + 1 < len(keys):
+            if found:
+                entries[shot] = entry
+            elif 2 * (used + 1) < len(slots):
                 used += 1
-                slots[slot], pending[shot] = used, used
-                for i in range(len(key)):
-                    keys[used, i] = key[i]
-        if not entry:
+                slots[slot] = entries[shot] = used
+                for i in range(words):
+                    kept[_u(used) * words + i] = keys[shot * words + i]
+        if not found:
             ask[asked] = shot
             asked += 1
-        elif entry > known:
-            pending[shot] = entry
-        else:
-            for i in range(out.shape[1]):
-                out[shot, i] = answers[entry, i]
-    return pending, ask[:asked], used
+    return entries, ask[:asked], used
 
 
 class Memo:
-    """Stands in for `decode`, and steps aside for good if too few syndromes repeat."""
+    """Stands in for `decode`, on the `relevant` detectors alone. It stops looking if too few syndromes repeat."""
 
-    def __init__(self, decode: Callable[[Bits], Bits], detectors: int, observables: int, budget: int) -> None:
-        words, width = (detectors + 63) // 64, (observables + 7) // 8 + 1
+    def __init__(self, decode: Callable[[Bits], Bits], relevant: Bits, observables: int, budget: int) -> None:
+        words, width = (len(relevant) + 7) // 8, (observables + 7) // 8 + 1
         entries = 1 << max(1, (budget // (8 * words + width + 8)).bit_length() - 1)
-        self._decode = decode
-        self._slots = np.zeros(2 * entries, np.int32)
-        self._keys = np.zeros((entries, words), np.uint64)
+        self._decode: Callable[[Bits], Bits] = lambda shots: decode(shots & relevant)
+        self._relevant = np.frombuffer(relevant.tobytes().ljust(8 * words, b"\0"), "<u8").astype(np.uint64)
+        self._slots = np.zeros(2 * entries, np.uint32)
+        self._kept = np.zeros(entries * words, np.uint64)
         self._answers = np.zeros((entries, width), np.uint8)
         self._used = self._seen = self._asked = 0
 
     def __call__(self, shots: Bits) -> Bits:
+        if not len(shots):
+            return self._answers[:0]
         if self._seen >= _TRIAL_SHOTS and self._asked > (1 - _LEAST_HIT_RATE) * self._seen:
             return self._decode(shots)
-        out = np.empty((len(shots), self._answers.shape[1]), np.uint8)
-        pending, ask, self._used = _look_up(shots, self._slots, self._keys, self._used, self._answers, out)
+        entries, ask, self._used = _look_up(*_keys(shots, self._relevant), self._slots, self._kept, self._used)
         self._seen += len(shots)
         self._asked += len(ask)
-        if len(ask):
-            fresh = self._decode(shots.take(ask, axis=0))
-            out[ask] = self._answers[pending[ask]] = fresh  # entry 0 takes the answers that are not kept
-            waiting = np.flatnonzero(pending)
-            out[waiting] = self._answers[pending[waiting]]
-        return out
+        fresh = self._decode(shots.take(ask, axis=0)) if len(ask) else self._answers[:0]
+        self._answers[entries[ask]] = fresh  # entry 0 takes the answers that are not kept
+        answers = self._answers.take(entries, axis=0)
+        answers[ask] = fresh
+        return answers

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from harness.accuracy.reader import Job, Reader
+from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError
 from harness.records.outcomes import ChunkResult
 from harness.workers.process import Code, Worker, available_cores, ready
@@ -23,7 +24,15 @@ class Pool:
         self._code = code
         self._size = size or len(available_cores() or ()) or os.cpu_count() or 1
         self._workers: list[Worker] = []
+        self._preparing: list[Worker] = []
         self._busy: dict[Worker, tuple[int, float]] = {}
+
+    def start(self, count: int, uses: Sequence[str]) -> None:
+        """Start up to `count` workers ahead of their first job, which will use these decoders."""
+        while len(self._workers) < min(self._size, count):
+            self._workers.append(Worker(Reader, self._code))
+            self._workers[-1].send("prepare", [use for use in uses if use in PRESETS])
+            self._preparing.append(self._workers[-1])
 
     def load(self, job: Job, most: int) -> list[Worker]:
         """Up to `most` workers, ready to read the job."""
@@ -31,6 +40,8 @@ class Pool:
             worker.close()
             self._workers.remove(worker)
         self._busy.clear()
+        while self._preparing:
+            self._preparing.pop().receive()
         while len(self._workers) < min(self._size, most):
             self._workers.append(Worker(Reader, self._code))
         workers = self._workers[:most]

@@ -1,15 +1,17 @@
 """What an accuracy worker does: rebuild a chunk, let each decoder read it, and score the answers."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.decoders.build import blaming
+from harness.codes import experiment
+from harness.decoders.build import blaming, load
 from harness.decoders.calling import Decoder, failed_shots, mistakes, unpack
 from harness.decoders.interface import Bits, Recipe
 from harness.records.outcomes import ChunkEntry, ChunkResult, Outcomes
-from harness.shots.stream import Chunk, Stream
+from harness.shots.stream import Chunk, Stream, seeded
 from harness.workers.process import Note
 
 _MEMO_BYTES = 2**27
@@ -29,6 +31,13 @@ class Job:
 class Reader:
     def __init__(self, note: Note) -> None:
         self._note = note
+        gc.set_threshold(200_000)  # collecting during the imports takes a fifth of the start-up
+
+    def prepare(self, presets: list[str]) -> None:
+        """Get the slow imports done while the harness is still reading the circuit."""
+        for use in presets:
+            load(Recipe(use, use))
+        seeded(experiment.parse("error(0.1) D0 L0", "dem", ""), None, 0, 1, "").draw(0)
 
     def load(self, job: Job) -> None:
         self._job = job
@@ -64,7 +73,7 @@ class Reader:
         shots = self._size(recipe, chunk.index)
         answers = self._answer(recipe, chunk.index, chunk.detectors[:shots])
         wrong, gave_up = mistakes(answers, chunk.observables[:shots])
-        failed = np.unique(np.flatnonzero(wrong.ravel() != 0) // wrong.shape[1])
+        failed = np.flatnonzero(wrong.ravel() != 0 if wrong.shape[1] == 1 else wrong.any(axis=1))
         columns = unpack(wrong[failed], self._job.stream.experiment.observables).T
         return Outcomes(
             sha256=sha256,
@@ -82,14 +91,14 @@ class Reader:
 
     def _build(self, recipe: Recipe) -> Callable[[Bits], Bits]:
         """A decoder that may have a memory is built afresh for each chunk, so that order cannot matter."""
-        experiment = self._job.stream.experiment
+        loaded = self._job.stream.experiment
         self._note(f'decoder "{recipe.name}" was being built for {self._job.set}')
         with blaming(recipe.name, f"being built for {self._job.set}"):
-            decoder = Decoder(recipe, experiment)
+            decoder = Decoder(recipe, loaded)
         if not decoder.pure:
             return decoder.decode
         from harness.accuracy.memo import Memo  # numba is slow to import
 
         budget = _MEMO_BYTES // len(self._job.recipes)
-        self._kept[recipe.name] = Memo(decoder.decode, experiment.detectors, experiment.observables, budget)
+        self._kept[recipe.name] = Memo(decoder.decode, decoder.relevant, loaded.observables, budget)
         return self._kept[recipe.name]

@@ -46,6 +46,8 @@ class Trial:
                 common = min(len(answers), len(singly))
                 if not np.array_equal(decoder.decode(shots[: len(answers)][::-1])[::-1], answers):
                     raise HarnessError("it is declared pure, but its answers change with the order of the shots.")
+                if not np.array_equal(decoder.decode(shots[: len(answers)] & decoder.relevant), answers):
+                    raise HarnessError("its answers depend on detectors that it does not declare relevant.")
                 if not np.array_equal(answers[:common], singly[:common]):
                     raise HarnessError(
                         f"it is declared pure, but {decoder.single.name} on single shots and "

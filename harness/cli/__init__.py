@@ -1,5 +1,7 @@
 """The command line: parse, call, print."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -7,8 +9,10 @@ from harness.errors import BAD_INPUT, HarnessError
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # collecting during the imports takes a fifth of the start-up
     from harness.cli.commands import app
 
+    atexit.register(gc.freeze)  # nothing is worth collecting on the way out
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that workers are stopped
     try:
         app(prog_name="qec-harness")

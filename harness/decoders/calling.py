@@ -135,6 +135,10 @@ class Decoder:
         self.single = methods[-1] if methods[-1].name == "decode" else methods[0]
         self.pure = getattr(self.native, "pure", False) is True if recipe.pure is None else recipe.pure
         self._batch = recipe.batch
+        relevant = np.asarray(getattr(self.native, "relevant", [True] * experiment.detectors), bool)
+        if relevant.shape != (experiment.detectors,):
+            raise HarnessError(f"relevant has the shape {relevant.shape}, and should have an entry for each detector.")
+        self.relevant = pack(relevant.astype(np.uint8))
 
     def decode(self, shots: Bits, method: Method | None = None, batch: int | None = None) -> Bits:
         """The answers to packed shots, as rows in the form that `Method` describes."""

@@ -3,7 +3,8 @@
 A decoder is built as `factory(model, **options)` from a `stim.DetectorErrorModel`, and also gets
 `circuit=` if it has a parameter of that name. It needs at least one method of `Decodes`,
 `DecodesBatches` and `DecodesPacked`. It may set `pure = True` if each answer depends on that
-shot's syndrome alone. A decoder on a GPU may add the methods of `DeviceHooks`.
+shot's syndrome alone, and then `relevant`, a boolean for each detector, if some never change an
+answer. A decoder on a GPU may add the methods of `DeviceHooks`.
 """
 
 from dataclasses import dataclass, field

@@ -7,6 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import pymatching
 import stim
+from numpy.typing import NDArray
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 
 from harness.codes.faults import Symptom, Targets, either, error_lines
 from harness.decoders.interface import Bits
@@ -19,7 +22,7 @@ class Matching:
     def __init__(
         self, model: stim.DetectorErrorModel, *, correlated: bool = False, drop_hyperedges: bool = False
     ) -> None:
-        model, usual = _repair(model, drop_hyperedges)
+        model, usual, edges = _repair(model, drop_hyperedges)
         # Correlations need the flag in both places: given only here, it is silently plain matching.
         matcher = pymatching.Matching.from_detector_error_model(model, enable_correlations=correlated)
         self.decode: Callable[[Bits], Bits] = functools.partial(matcher.decode, enable_correlations=correlated)
@@ -29,18 +32,33 @@ class Matching:
             bit_packed_predictions=True,
             enable_correlations=correlated,
         )
+        if not correlated and not usual.any():
+            self.relevant = _connected_to_observables(edges, model.num_detectors)
         if usual.any():
             flips = np.split(usual, [model.num_detectors])
             self.decode = _offset(self.decode, *flips)
             self.decode_packed = _offset(self.decode_packed, *(np.packbits(f, bitorder="little") for f in flips))
 
 
+def _connected_to_observables(edges: list[Symptom], detectors: int) -> NDArray[np.bool_]:
+    """Plain matching solves each part of its graph alone, and a part that flips no observable cannot matter.
+
+    In a memory experiment that is half of the detectors.
+    """
+    links = np.array([(edge[0], min(target, detectors)) for edge in edges for target in edge[1:]], int).reshape(-1, 2)
+    _, part = connected_components(coo_matrix((np.ones(len(links)), links.T), (detectors + 1,) * 2), directed=False)
+    relevant: NDArray[np.bool_] = part[:detectors] == part[detectors]
+    return relevant
+
+
 def _offset(decode: Callable[[Bits], Bits], detectors: Bits, observables: Bits) -> Callable[[Bits], Bits]:
     return lambda shots: decode(shots ^ detectors) ^ observables
 
 
-def _repair(model: stim.DetectorErrorModel, drop_hyperedges: bool) -> tuple[stim.DetectorErrorModel, Bits]:
-    """The model as matching needs it, and the flips that were taken out of it.
+def _repair(
+    model: stim.DetectorErrorModel, drop_hyperedges: bool
+) -> tuple[stim.DetectorErrorModel, Bits, list[Symptom]]:
+    """The model as matching needs it, the flips that were taken out of it, and its edges.
 
     A fault likelier than not is a certain flip plus a fault of the opposite probability. Twins, which
     fire the same detectors but other observables, take the likelier twin's observables, where
@@ -73,12 +91,13 @@ def _repair(model: stim.DetectorErrorModel, drop_hyperedges: bool) -> tuple[stim
             edge_of[part] = edge
             twins[edge][symptom] = either(twins[edge][symptom], p)
         sound &= part in edge_of and len(symptom) == len(part.split())
+    edges = [symptom for options in twins.values() for symptom in options]
     if sound and all(len(options) == 1 for options in twins.values()):
-        return model, usual
+        return model, usual, edges
 
     likeliest = {edge: targets.text(max(sorted(ps), key=ps.__getitem__)) for edge, ps in twins.items()}
     lines = [f"detector D{detectors - 1}", f"logical_observable L{model.num_observables - 1}"]
     for p, parts in errors:
         if 0 < p < 1 and (kept := [likeliest[edge_of[part]] for part in parts if part in edge_of]):
             lines.append(f"error({min(p, 1 - p)!r}) {' ^ '.join(kept)}")
-    return stim.DetectorErrorModel("\n".join(lines)), usual
+    return stim.DetectorErrorModel("\n".join(lines)), usual, edges

@@ -4,6 +4,7 @@ import secrets
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.accuracy.pool import Pool
 from harness.accuracy.reader import Job
@@ -16,12 +17,13 @@ from harness.registration import settings
 from harness.registration.plan import LOCAL, DecoderSpec, Plan, ShotSet
 from harness.registration.plan_timing import Timing
 from harness.registration.study import Study
-from harness.shots.stream import SamplerName, Stream, seeded
-from harness.verdicts import analysis, windows
-from harness.verdicts.results import Results
-from harness.verdicts.tally import Tally
+from harness.shots.stream import CHUNK, SamplerName, Stream, seeded
 from harness.workers import staging
 from harness.workers.process import Code
+
+if TYPE_CHECKING:
+    from harness.verdicts.results import Results
+    from harness.verdicts.windows import Judged
 
 MAIN = "main"
 
@@ -37,7 +39,7 @@ def compare(
     sequential: bool = False,
     sampler: SamplerName | None = None,
     progress: Progress = SILENT,
-) -> Results:
+) -> "Results":
     """Compare the first decoder with each other one, on the same shots of a `.stim` or `.dem` file.
 
     With `sequential`, `shots` is a cap, and the read stops once every comparison is decided.
@@ -51,6 +53,10 @@ def compare(
     code = Code(study.root, tuple(dict.fromkeys([str(Path.cwd()), str(study.root), *filter(None, sys.path)])))
     on_gpu = any(spec.gpu for spec in specs.values())
     with Pool(code, 1 if workers is None and on_gpu else workers) as pool:
+        pool.start(-(-shots // CHUNK), [spec.use for spec in specs.values()])
+        from harness.verdicts import analysis  # imported while the workers start
+        from harness.verdicts.tally import Tally
+
         stream = seeded(experiment.load(Path(file)), sampler, seed, shots, str(file))
         staging.run_builds(specs.values(), study.root)
         planned = ShotSet(shots=shots, sampler=stream.sampler, sequential=sequential)
@@ -84,12 +90,13 @@ def _specs(study: Study, decoders: Sequence[str]) -> dict[str, DecoderSpec]:
     return specs
 
 
-def _time(plan: Plan, stream: Stream, code: Code, progress: Progress) -> tuple[Plan, windows.Judged]:
+def _time(plan: Plan, stream: Stream, code: Code, progress: Progress) -> tuple[Plan, "Judged"]:
     # Imported here, so that a comparison without timing does not wait for them.
     from harness.timing import host, schedule
     from harness.timing.runs import Run
     from harness.timing.session import Session
     from harness.timing.window import Source
+    from harness.verdicts import windows
     from harness.workflow import draft, survey
 
     experiments, decoders = {MAIN: stream.experiment}, list(plan.decoders)
