@@ -23,7 +23,7 @@ def file_sha256(path: Path) -> str:
 
 def text_sha256(path: Path) -> str:
     """A hash that line ends and a byte-order mark do not change."""
-    return sha256(read_bytes(path).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
+    return sha256(read_bytes(path).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
 
 def read_bytes(path: Path) -> bytes:

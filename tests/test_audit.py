@@ -127,9 +127,9 @@ def freeze_again(root, change=lambda freeze: None):
     edit_json(root / X / "freeze.json", rehash)
     git(root, "checkout", "--orphan", "forged")
     git(root, "add", "--all")
-    git(root, "rm", "-r", "--cached", f"{X}/beacon.json", f"{X}/witnesses")
+    git(root, "rm", "-r", "--cached", f"{X}/beacon-record.json", f"{X}/witnesses")
     git(root, "commit", "-m", "Freeze x")
-    for path in ("beacon.json", "witnesses/github.json"):
+    for path in ("beacon-record.json", "witnesses/github.json"):
         edit_json(root / X / path, lambda record: record.update(freeze_commit=git(root, "rev-parse", "HEAD")))
 
 
@@ -254,6 +254,11 @@ EDITS = {
         "error models",
         "not the file that the plan names",
     ),
+    "size, rehashed": (
+        lambda r: freeze_again(r, lambda f: f["plan"]["sets"]["d3"].update(shots=5)),
+        "freeze and history",
+        "differ at sets.d3.shots",
+    ),
     "level, rehashed": (
         lambda r: freeze_again(r, lambda f: f["plan"]["claims"][0].update(alpha=0.4)),
         "witnesses",
@@ -269,12 +274,12 @@ EDITS = {
 # Each is made, the report is written again, and the records' commit is amended, so history shows nothing.
 FORGERIES = {
     "round": (
-        lambda r: edit_json(r / X / "beacon.json", lambda d: another_round(d, False)),
+        lambda r: edit_json(r / X / "beacon-record.json", lambda d: another_round(d, False)),
         "beacon",
         "expected round",
     ),
     "signature": (
-        lambda r: edit_json(r / X / "beacon.json", lambda d: another_round(d, True)),
+        lambda r: edit_json(r / X / "beacon-record.json", lambda d: another_round(d, True)),
         "beacon",
         "does not verify",
     ),
@@ -433,3 +438,22 @@ def test_a_shallow_clone_and_a_squash_get_remedies_that_work(root, tmp_path):
     [check] = api.gate(root=root).checks
     git(root, *check.detail.rpartition("with: git ")[2].split(), "--no-edit")
     assert api.gate(root=root).exit_status == 0
+
+
+def test_records_that_came_in_with_a_merge_are_written_once_too(root):
+    git(root, "reset", "HEAD~")
+    git(root, "branch", "side", git(root, "commit-tree", "-p", "HEAD", "-m", "side", "HEAD^{tree}"))
+    git(root, "merge", "--no-commit", "--no-ff", "side")
+    commit(root)
+    assert api.gate(root=root).exit_status == 0
+    shutil.rmtree(root / RUN)
+    commit(root)
+    assert "has been deleted since" in api.gate(root=root).checks[0].detail
+
+
+def test_a_status_that_rests_on_a_root_the_auditor_does_not_trust_is_not_checkable(root, monkeypatch):
+    monkeypatch.delenv("QEC_HARNESS_TRUSTED_ROOTS")
+    assert api.audit(root=root, run_code=True).exit_status == 0
+    monkeypatch.delenv("GITHUB_API_URL")
+    found = api.audit(root=root, run_code=True)
+    assert (found.exit_status, "where it is self-attested" in by_name(found)["report"].detail) == (3, True)

@@ -160,3 +160,15 @@ def test_plain_matching_answers_alike_without_its_irrelevant_detectors_even_amon
     decoder, (shots, _) = Decoder(Recipe("", "pymatching"), loaded), seeded(loaded, None, 1, 50_000, "").draw_all()
     assert 0.5 < decoder.native.relevant.mean() < 0.7
     assert np.array_equal(decoder.decode(shots & decoder.relevant), decoder.decode(shots))
+
+
+def test_an_overriding_method_is_not_bypassed_by_an_inherited_one(own):
+    class Parent:
+        def decode_batch(self, rows):
+            return 0 * rows
+
+    class Child(Parent):
+        def decode(self, row):
+            return shifted(row)
+
+    assert rate(MIRROR, own(lambda model: Child()), 1000) == 0

@@ -65,7 +65,7 @@ def test_a_lower_status_than_demanded_fails(root):
         (lambda root: (root / "registrations/x/outcomes/d3/plain.jsonl").unlink(), 1),
         (lambda root: shutil.rmtree(root / "registrations/x"), 3),
         (lambda root: replace(root / "registrations/x/plan.toml", "40_000", "5_000"), 1),
-        (lambda root: replace(root / "registrations/x/beacon.json", "beacon/1", "beacon/2"), 3),
+        (lambda root: replace(root / "registrations/x/beacon-record.json", "beacon/1", "beacon/2"), 3),
         (lambda root: shutil.rmtree(root / ".git"), 3),
         (lambda root: shutil.rmtree(root / "reports"), 0),
         (lambda root: write(root, {"baselines/mine.py": "broken since"}), 0),
@@ -102,3 +102,36 @@ def test_the_report_is_the_same_bytes_each_time(root):
     cli(root, "report", "x")
     assert {path: path.read_bytes() for path in (root / "reports").rglob("*.*")} == before
     assert len(before) == 3
+
+
+def test_a_decoder_that_no_longer_runs_has_regressed(root):
+    write(root, {"baselines/mine.py": "raise KeyError('oops')"})
+    [check] = api.regression(root=root).checks
+    assert (check.registration, check.result, "KeyError" in check.detail) == ("x", "failed", True)
+
+
+@pytest.mark.parametrize(
+    ("damage", "status", "expected"),
+    [
+        (lambda root: shutil.rmtree(root / "registrations/x"), 3, "reports/x/ has no registration behind it"),
+        (lambda root: replace(root / "reports/index.md", "| x |", "| invented |"), 1, "which was never frozen"),
+        (
+            lambda root: (shutil.rmtree(root / "reports/x"), replace(root / "reports/index.md", ": fails", ": holds")),
+            3,
+            "does not list the verdicts of x",
+        ),
+    ],
+)
+def test_the_audit_of_a_study_covers_its_index(root, damage, status, expected):
+    damage(root)
+    found = api.audit(root=root, run_code=True)
+    assert (found.exit_status, expected in found.checks[-1].detail) == (status, True)
+
+
+def test_an_exemption_lets_an_unfinished_registration_through_the_audit_but_not_unreplayed_outcomes(root):
+    add(root, "unrun", PLAN)
+    api.register("unrun", root=root)
+    assert api.audit(root=root, run_code=True).exit_status == 3
+    write(root, {"registrations/gate.toml": '[exempt]\nunrun = "given up"\nx = "negative"'})
+    assert api.audit(root=root, run_code=True).exit_status == 0
+    assert api.audit(root=root).exit_status == 3

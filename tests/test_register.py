@@ -81,7 +81,12 @@ def test_the_freeze_writes_out_defaults_code_and_versions(tmp_path):
             "import random\nclass Mine:\n def __init__(s, m): pass\n def decode(s, d): return random.getrandbits(1)",
             "Seed it",
         ),
-        ("open('weights.txt')\n" + WRAPPER, "not from the files that would be frozen"),
+        ("open('weights.txt')\n" + WRAPPER, r"reads .*weights.txt, which would not be frozen"),
+        ("import os\nopen(os.environ['ELSEWHERE'] + '/stray.py')\n" + WRAPPER, "Move or link it into the study"),
+        ("import os\nopen(os.environ['ELSEWHERE'] + '/study/baselines/mine.py')\n" + WRAPPER, "by its absolute path"),
+        ("import os\n" + WRAPPER.replace("=True", "=os.path.exists('weights.txt')"), "gives other answers on d3"),
+        (WRAPPER.replace("pure = True", "decode = lambda self, shot: 1"), "decode_batch on a batch disagree"),
+        (WRAPPER.replace("pure = True", "pure, relevant = True, [False] * 36"), "does not declare relevant"),
         (WRAPPER.replace("self.correlated)", "self.correlated)[::-1]"), "declared pure, but"),
         ("import os, sys\nsys.path.append(os.environ['ELSEWHERE'])\nimport stray\n" + WRAPPER, "cannot be frozen"),
     ],
@@ -184,3 +189,40 @@ def test_another_library_version_is_drift_and_other_line_ends_are_not(registered
     for path in ("registrations/x/plan.toml", "registrations/x/d3.stim", "baselines/mine.py"):
         (root / path).write_bytes((root / path).read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert api.accuracy("x", root=root).claims[0].verdict == "holds"
+
+
+def test_a_plan_that_changes_while_it_is_tried_is_not_frozen(tmp_path):
+    class Editing(api.Progress):
+        def say(self, message):
+            write(tmp_path, {"registrations/x/plan.toml": PLAN.replace("40_000", "90_000")})
+
+    with pytest.raises(HarnessError, match="changed while the plan was being tried"):
+        api.register("x", root=study(tmp_path), progress=Editing())
+
+
+def test_the_authors_own_files_in_the_folder_survive(tmp_path):
+    own = {"frozen/notes.txt": "mine", ".gitignore": "notes.txt"}
+    root = study(
+        tmp_path, PLAN.replace("round.json", "beacon.json"), {f"registrations/x/{k}": v for k, v in own.items()}
+    )
+    (root / "registrations/x/round.json").rename(root / "registrations/x/beacon.json")
+    api.register("x", root=root)
+    assert all((root / "registrations/x" / path).read_text().startswith(text) for path, text in own.items())
+
+
+def test_a_committed_copy_of_a_registration_can_become_a_new_one(tmp_path):
+    root = study(tmp_path, PLAN.replace("sets.d3", "sets.circuit"))
+    api.register("x", root=root)
+    api.run("x", root=root)
+    shutil.copytree(root / "registrations/x", root / "registrations/y")
+    commit(root)
+    with pytest.raises(HarnessError, match='is a copy of the frozen "x"'):
+        api.register("y", root=root)
+    shutil.rmtree(root / "registrations/y")
+    assert api.gate(root=root).exit_status == 0
+    follows = '[follows]\nregistration = "x"\nkind = "amendment"\nreason = "more"\n'
+    add(root, "y", follows + PLAN.replace("sets.d3", "sets.circuit").replace("40_000", "50_000"))
+    api.register("y", root=root)
+    assert api.run("y", root=root).marks[0].endswith("changed: sets.circuit.shots")
+    commit(root)
+    assert api.audit(root=root).exit_status == 0

@@ -1,9 +1,12 @@
-"""Trying a decoder on a few throw-away shots: does it work, how fast is it, and what does it import?"""
+"""Trying a decoder on a few throw-away shots: does it work, how fast is it, and what does it use?"""
 
 import dataclasses
+import os
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +18,10 @@ from harness.errors import HarnessError
 from harness.workers.process import Note
 
 _ENOUGH_S = 0.02
+_SAMPLE_S = 0.5
+_LEAST_SAMPLE = 4
+_MOST_APART = 0.01
+"""A network's rounding may depend on the batch size, and flip a rare answer."""
 
 
 @dataclass(frozen=True)
@@ -27,61 +34,91 @@ class Speed:
     pure: bool
 
 
+@dataclass(frozen=True)
+class Used:
+    modules: dict[str, str]
+    """The file of each module that the decoder brought in."""
+    import_path: list[str]
+    read: set[Path]
+    """The files that Python code opened without having written them. What compiled code opens is not seen."""
+
+
 class Trial:
     def __init__(self, note: Note) -> None:
         self._note = note
         self._before = set(sys.modules)
+        self._opened: dict[bool, set[Path]] = {False: set(), True: set()}
+        sys.addaudithook(self._observe)
 
-    def run(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> Speed:
-        self._note(f'decoder "{recipe.name}" was being tried on {set_name}')
-        with blaming(recipe.name, f"being built for {set_name}"):
-            started = time.perf_counter()
-            decoder = Decoder(recipe, experiment)
-            build = time.perf_counter() - started
+    def _observe(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            self._opened[bool(arguments[2] & os.O_CREAT)].add(Path(os.fsdecode(arguments[0])).absolute())
+
+    def run(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> tuple[Speed, Bits]:
+        """Its speed, and a fresh build's answers to as many of the shots as it can decode in a moment."""
+        started = time.perf_counter()
+        decoder = self._build(recipe, set_name, experiment)
+        build = time.perf_counter() - started
         with blaming(recipe.name, f"on throw-away shots of {set_name}"):
             decoder.decode(shots[:1])
-            batched, answers = _time(decoder, decoder.batched, shots, None)
-            single, singly = _time(decoder, decoder.single, shots, 1)
-            if decoder.pure:
-                common = min(len(answers), len(singly))
-                if not np.array_equal(decoder.decode(shots[: len(answers)][::-1])[::-1], answers):
-                    raise HarnessError("it is declared pure, but its answers change with the order of the shots.")
-                if not np.array_equal(decoder.decode(shots[: len(answers)] & decoder.relevant), answers):
-                    raise HarnessError("its answers depend on detectors that it does not declare relevant.")
-                if not np.array_equal(answers[:common], singly[:common]):
+            batched, single = _time(decoder, decoder.batched, shots, None), _time(decoder, decoder.single, shots, 1)
+            shots = shots[: max(_LEAST_SAMPLE, int(_SAMPLE_S / max(batched, single)))]
+
+            def fresh() -> Decoder:
+                return decoder if decoder.pure else Decoder(recipe, experiment)
+
+            answers, other = fresh().decode(shots), fresh()
+            if decoder.pure and not np.array_equal(other.decode(shots[::-1])[::-1], answers):
+                raise HarnessError("it is declared pure, but its answers change with the order of the shots.")
+            if decoder.pure and not np.array_equal(other.decode(shots & decoder.relevant), answers):
+                raise HarnessError("its answers depend on detectors that it does not declare relevant.")
+            if not decoder.pure and not np.array_equal(fresh().decode(shots), answers):
+                raise HarnessError(
+                    "built twice, it gives different answers to the same shots, so no audit could replay it. "
+                    "Seed it, and keep its state in the object."
+                )
+            if decoder.pure or decoder.single is not decoder.batched:
+                apart = (other.decode(shots, other.single, 1) != answers).any(axis=1).mean()
+                if apart > (0 if decoder.pure else _MOST_APART):
                     raise HarnessError(
-                        f"it is declared pure, but {decoder.single.name} on single shots and "
-                        f"{decoder.batched.name} on a batch give different answers."
+                        f"{'it is declared pure, but ' * decoder.pure}{decoder.single.name} on single shots and "
+                        f"{decoder.batched.name} on a batch disagree on {apart:.1%} of them."
                     )
-            else:
-                first, second = (Decoder(recipe, experiment).decode(shots[: len(answers)]) for _ in range(2))
-                if not np.array_equal(first, second):
-                    raise HarnessError(
-                        "built twice, it gives different answers to the same shots, so no audit could replay it. "
-                        "Seed it, and keep its state in the object."
-                    )
-        return Speed(build, single, batched, decoder.pure)
+        return Speed(build, single, batched, decoder.pure), answers
 
-    def imported(self) -> tuple[dict[str, str], list[str]]:
-        """The file of each module that the decoder brought in, and the import path."""
-        modules = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}
-        return {name: file for name, file in modules.items() if file and name not in self._before}, sys.path
+    def answers(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> Bits:
+        decoder = self._build(recipe, set_name, experiment)
+        with blaming(recipe.name, f"on throw-away shots of {set_name}"):
+            return decoder.decode(shots)
+
+    def _build(self, recipe: Recipe, set_name: str, experiment: Experiment) -> Decoder:
+        self._note(f'decoder "{recipe.name}" was being tried on {set_name}')
+        with blaming(recipe.name, f"being built for {set_name}"):
+            return Decoder(recipe, experiment)
+
+    def used(self) -> Used:
+        new = {name: module for name, module in sys.modules.copy().items() if name not in self._before}
+        files = {
+            name: file for name, module in new.items() if (file := getattr(module, "__dict__", {}).get("__file__"))
+        }
+        return Used(files, sys.path, {path for path in self._opened[False] - self._opened[True] if path.is_file()})
 
 
-def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> tuple[float, Bits]:
-    """Seconds a shot in the method itself, over ever more shots, and the answers to those."""
+def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> float:
+    """Seconds a shot in the method itself, over ever more shots."""
+    inside = 0.0
+
+    def timed(rows: Bits) -> object:
+        nonlocal inside
+        started = time.perf_counter()
+        returned = method.call(rows)
+        inside += time.perf_counter() - started
+        return returned
+
     count = 1
     while True:
-        inside = 0.0
-
-        def timed(rows: Bits) -> object:
-            nonlocal inside
-            started = time.perf_counter()
-            returned = method.call(rows)
-            inside += time.perf_counter() - started
-            return returned
-
-        answers = decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
+        inside = 1e-9
+        decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
         if inside > _ENOUGH_S or count >= len(shots):
-            return inside / len(answers), answers
+            return inside / min(count, len(shots))
         count *= 4

@@ -53,7 +53,7 @@ def build(recipe: Recipe, experiment: Experiment) -> Any:
         if options and not isinstance(factory, type):
             raise HarnessError(f"{recipe.use} is an object, not a class, so it cannot take options.")
         decoder = factory(**options) if isinstance(factory, type) else factory
-        return _FromSinter(decoder.compile_decoder_for_dem(dem=model), experiment.observables)
+        return _FromSinter(decoder, model)
     if not callable(factory):
         raise HarnessError(f"{recipe.use} is a {type(factory).__name__}. Name a class or a function.")
     parameters = _parameters(factory)
@@ -75,9 +75,10 @@ def _parameters(factory: Any) -> list[inspect.Parameter] | None:
 
 
 class _FromSinter:
-    def __init__(self, compiled: Any, observables: int) -> None:
-        self._decode = compiled.decode_shots_bit_packed
-        self._width = (observables + 7) // 8
+    def __init__(self, decoder: Any, model: stim.DetectorErrorModel) -> None:
+        self.pure = getattr(decoder, "pure", False)
+        self._decode = decoder.compile_decoder_for_dem(dem=model).decode_shots_bit_packed
+        self._width = (model.num_observables + 7) // 8
 
     def decode_packed(self, detectors: Bits) -> Any:
         rows = self._decode(bit_packed_detection_event_data=detectors)

@@ -118,6 +118,14 @@ class Method:
         return rows
 
 
+def _methods(native: object) -> list[str]:
+    """A class that overrides one of the methods is not scored by another that it only inherits."""
+    defined = [[name for name in _METHODS if name in vars(kind)] for kind in type(native).__mro__]
+    latest, *inherited = [names for names in defined if names] or [list[str]()]
+    stale = {name for names in inherited for name in names}.difference(latest, getattr(native, "__dict__", ()))
+    return [name for name in _METHODS if hasattr(native, name) and name not in stale]
+
+
 class Decoder:
     """A built decoder."""
 
@@ -125,8 +133,7 @@ class Decoder:
         self.native = build(recipe, experiment)
         methods = [
             Method(name, getattr(self.native, name), experiment.detectors, experiment.observables)
-            for name in _METHODS
-            if hasattr(self.native, name)
+            for name in _methods(self.native)
         ]
         if not methods:
             kind = type(self.native).__name__

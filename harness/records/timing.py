@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from harness.errors import Mismatch
 from harness.records.base import Record
@@ -126,12 +126,12 @@ class Heat(Record):
     attempt: int
     cores: list[int] | None
     windows: list[Window]
-    wall_ns: int
+    wall_ns: int = Field(gt=0)
     steal_ns: int | None
     throttled_ns: int | None
-    reference_before: list[float]
+    reference_before: list[PositiveFloat] = Field(min_length=1)
     """Microseconds a shot of the reference workload, on each timed core."""
-    reference_after: list[float]
+    reference_after: list[PositiveFloat] = Field(min_length=1)
 
 
 class ReferencePoint(Record):
@@ -155,7 +155,7 @@ class Fit(Record):
     format: Literal["qec-harness/fit/1"] = "qec-harness/fit/1"
     machine: Machine
     reference: Reference
-    session_reference: float
+    session_reference: PositiveFloat
     heats: list[Heat]
 
 
@@ -166,7 +166,7 @@ class RunHeader(Record):
     number: int
     decoders: list[str]
     machine: Machine
-    session_reference: float
+    session_reference: PositiveFloat
     prescreen: list[Prescreen]
     fits: dict[str, Fit]
 

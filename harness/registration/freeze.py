@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -156,9 +157,17 @@ class Frozen:
 
 
 def freezes(registration: Registration) -> list[Change]:
-    """Every commit that wrote this registration's freeze, oldest first."""
-    changes = Git(registration.study.root).changes(registration.relative(registration.freeze_file))
-    return [change for change in changes if change.status != "D"]
+    """Every commit that wrote this registration's freeze, oldest first. A copy of another's is not one."""
+    git = Git(registration.study.root)
+    written = [c for c in git.changes(registration.relative(registration.freeze_file)) if c.status != "D"]
+    return [change for change in written if _frozen_as(git.blob(change.blob)) in (registration.name, None)]
+
+
+def _frozen_as(freeze: bytes) -> str | None:
+    try:
+        return str(json.loads(freeze)["name"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def from_history(registration: Registration) -> Freeze | None:
@@ -176,8 +185,6 @@ def find(registration: Registration) -> Frozen | None:
         return None
     committed = Git(registration.study.root).blob(origin.blob)
     freeze = base.parse(Freeze, committed, registration.freeze_file)
-    if freeze.name != registration.name:
-        raise Mismatch(f'{registration.freeze_file} was frozen as "{freeze.name}". {_COPIED}')
     unsafe = [path for path in [*freeze.inputs, *freeze.files, *freeze.import_paths] if not plan_rules.is_inside(path)]
     if unsafe or plan_rules.problems(freeze.plan) or freeze.sets.keys() != freeze.plan.sets.keys():
         raise Mismatch(f"{registration.freeze_file} holds a plan that register would have refused.")
@@ -201,9 +208,6 @@ def require(registration: Registration) -> Frozen:
     return frozen
 
 
-_COPIED = "If this folder is a copy, keep only its plan and circuits, and register it."
-
-
 def _origin(registration: Registration) -> Change | None:
     git, name = Git(registration.study.root), registration.name
     if not git.is_repository():
@@ -213,6 +217,14 @@ def _origin(registration: Registration) -> Change | None:
     written = freezes(registration)
     if other := next((change for change in written if change.blob != written[0].blob), None):
         raise Mismatch(f"The freeze of {name}, made in {written[0].commit[:12]}, was changed in {other.commit[:12]}.")
+    if not written:
+        if not registration.freeze_file.exists():
+            return None
+        if (original := _frozen_as(registration.freeze_file.read_bytes())) not in (name, None):
+            raise Mismatch(
+                f'{registration.folder} is a copy of the frozen "{original}". To register it as a new plan, '
+                "first delete everything in it but the plan and the files that the plan names."
+            )
     if registration.beacon_file.exists():
         recorded = base.read(BeaconRecord, registration.beacon_file).freeze_commit
     elif written:
@@ -226,7 +238,7 @@ def _origin(registration: Registration) -> Change | None:
             f"This is a shallow clone, which lacks the freeze commit {recorded[:12]} of {name}. Run "
             "git fetch --unshallow, or in GitHub Actions give actions/checkout fetch-depth: 0."
         )
-    found = f"found it in {written[0].commit[:12]}" if written else f"found it in no commit. {_COPIED[:-1]}"
+    found = f"found it in {written[0].commit[:12]}" if written else "found it in no commit"
     raise Mismatch(
         f"Expected the freeze of {name} in commit {recorded[:12]}, {found}. If history was squashed, rebased "
         "or rewritten, fetch the original commit and bring it back with: git merge -s ours "

@@ -65,13 +65,14 @@ class Git:
         """Whether `commit` is `tip` or one of its ancestors, as far as this clone knows."""
         return self.ask("merge-base", "--is-ancestor", "--end-of-options", commit, tip) is not None
 
-    def changes(self, *paths: str) -> list[Change]:
-        """Every change under `paths` in the history of HEAD, oldest first, side branches included."""
+    def changes(self, *paths: str, after: str | None = None) -> list[Change]:
+        """Every change under `paths` in the history of HEAD, oldest first, side branches and merges included."""
         if self.ask("rev-parse", "--verify", "--quiet", "HEAD") is None:
             return []
         options = ["--full-history", "--no-renames", "--no-follow", "--no-show-signature", "--no-color"]
         shape = [
             "--raw",
+            "-c",
             "--root",
             "--no-abbrev",
             "--relative",
@@ -80,10 +81,10 @@ class Git:
             "--format=%H %ct",
         ]
         found, commit, time = [], "", ""
-        for line in self.run("log", *options, *shape, "--", *paths).splitlines():
+        for line in self.run("log", *options, *shape, f"{after}..HEAD" if after else "HEAD", "--", *paths).splitlines():
             if line.startswith(":"):
                 fields, _, path = line.partition("\t")
-                found.append(Change(commit, int(time), fields.split()[4], path, fields.split()[3]))
+                found.append(Change(commit, int(time), fields.split()[-1][0], path, fields.split()[-2]))
             elif line:
                 commit, time = line.split()
         return found

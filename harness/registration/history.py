@@ -20,7 +20,7 @@ def uncommitted(frozen: Frozen) -> list[Path]:
     git = Git(root)
     blobs = dict(zip(present, git.blob_names(present), strict=True))
     committed = set()
-    for change in git.changes(*map(registration.relative, [registration.beacon_file, *folders])):
+    for change in git.changes(*map(registration.relative, [registration.beacon_file, *folders]), after=frozen.commit):
         path = root / change.path
         if change.status != "D" and path.suffix in _SUFFIXES and path not in committed:
             committed.add(path)

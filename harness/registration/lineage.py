@@ -7,9 +7,6 @@ from harness.errors import HarnessError
 from harness.registration.freeze import Freeze, Lineage, from_history
 from harness.registration.study import Registration, Study
 
-# Sized afresh by each freeze, or only the name of a file whose content is compared.
-_INCIDENTAL = {"timing_shots", "circuit", "dem"}
-
 
 def trace(study: Study, freeze: Freeze) -> Lineage | None:
     """Refuses a freeze that is not what its `follows` table calls it."""
@@ -56,13 +53,17 @@ def attempt_of(freeze: Freeze) -> tuple[int, str]:
 def _design(freeze: Freeze) -> dict[str, Any]:
     design = freeze.plan.model_dump(exclude={"title", "follows", "beacon", "witnesses"})
     for name, shots in design["sets"].items():
-        shots["source"] = freeze.sets[name].source_sha256
+        shots.update(circuit=None, dem=None, source=freeze.sets[name].source_sha256)  # the content, not the name
+    for name, spec in design["decoders"].items():  # timing shots are sized afresh by each freeze
+        spec["sets"] = {
+            s: freeze.plan.decoders[name].on(s).model_dump(exclude={"timing_shots"}) for s in design["sets"]
+        }
     return design | {"code": freeze.code}
 
 
 def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
-        for part in (old.keys() | new.keys()) - _INCIDENTAL:
+        for part in old.keys() | new.keys():
             yield from _differences(old.get(part), new.get(part), f"{key}.{part}".lstrip("."))
     elif old != new:
         yield key

@@ -31,8 +31,17 @@ class Witness:
     kind: Literal["commit", "timestamp", "github"]
     name: str
     time: int
-    shows: Status
-    """The status that it supports if it is in time."""
+    claims: Status
+    """The status that it supports if it is in time, for a reader who trusts its source."""
+    doubt: str | None = None
+    """Why this reader does not."""
+
+    @property
+    def shows(self) -> Status:
+        return "self-attested" if self.doubt else self.claims
+
+    def reason(self, frozen: Frozen) -> str:
+        return f"the {self.name} came {frozen.freeze.round_time - self.time} s before round {frozen.freeze.round}"
 
 
 @dataclass(frozen=True)
@@ -55,9 +64,8 @@ def stamp(frozen: Frozen, number: int, token: bytes) -> Witness:
     authority = (frozen.plan.witnesses.timestamps or [])[number - 1]
     roots = timestamps.certificates(frozen.read(root_file(number)), authority.root) if authority.root else []
     time, trusted = timestamps.verify(token, stamped_message(frozen), roots)
-    if trusted:
-        return Witness("timestamp", f"token from {authority.url}", time, "timestamped")
-    return Witness("timestamp", f"token from {authority.url} (root not trusted here)", time, "self-attested")
+    doubt = None if trusted else f"its root is not pinned, nor in {timestamps.TRUST_VARIABLE}"
+    return Witness("timestamp", f"token from {authority.url}", time, "timestamped", doubt)
 
 
 def witnesses(frozen: Frozen) -> list[Witness]:
@@ -85,9 +93,13 @@ def _pushed(frozen: Frozen, record: GitHubRecord) -> Witness:
     known = git.ask("cat-file", "-e", "--end-of-options", record.push.after) is not None
     if known and not git.contains(record.push.after, frozen.commit):
         raise Mismatch(f"{path}: the pushed tip {record.push.after[:12]} does not hold the freeze commit.")
-    flaw = f" (on {record.api})" if record.api != github.api() else "" if record.public else " (private)"
-    time = int(record.push.timestamp.timestamp())
-    return Witness("github", f"push to {record.repository}{flaw}", time, "self-attested" if flaw else "registered")
+    return Witness(
+        "github",
+        f"push to {record.repository}" + ("" if record.public else " (private)"),
+        int(record.push.timestamp.timestamp()),
+        "registered" if record.public else "self-attested",
+        None if record.api == github.api() else f"it is from {record.api}, which is not this GITHUB_API_URL",
+    )
 
 
 def standing(frozen: Frozen) -> Standing:
@@ -104,5 +116,4 @@ def standing(frozen: Frozen) -> Standing:
         return Standing("void", "void", reason, found)
     best = max(found, key=lambda witness: rank(witness.shows))
     offline = max((witness.shows for witness in found if witness.kind != "github"), key=rank)
-    reason = f"the {best.name} came {freeze.round_time - best.time} s before round {freeze.round}"
-    return Standing(best.shows, offline, reason, found)
+    return Standing(best.shows, offline, best.reason(frozen), found)

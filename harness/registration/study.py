@@ -35,6 +35,8 @@ class Study:
             raise HarnessError(f"There is no registrations/{name}/plan.toml. {suggest(name, self.names())}")
         if not plan_rules.is_name(name):
             raise HarnessError(f'Rename the folder "{name}": {plan_rules.NAME_RULE}')
+        if name == "index.md":
+            raise HarnessError("Rename the folder index.md: reports/index.md is the list of all registrations.")
         return Registration(self, name)
 
     def with_baseline(self, decoder: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +75,7 @@ class Registration:
 
     @property
     def beacon_file(self) -> Path:
-        return self.folder / "beacon.json"
+        return self.folder / "beacon-record.json"
 
     @property
     def github_file(self) -> Path:
@@ -98,6 +100,12 @@ class Registration:
     @property
     def report_folder(self) -> Path:
         return self.study.root / "reports" / self.name
+
+    def in_the_way(self) -> list[Path]:
+        """Files that lie where a registration's records go, and that must not be there before its freeze."""
+        folders = [self.github_file.parent, self.folder / "manifests", self.folder / "outcomes", self.timing_folder]
+        found = [self.beacon_file, *(path for folder in folders for path in folder.rglob("*.json*"))]
+        return [path for path in found if path.exists()]
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.study.root).as_posix()

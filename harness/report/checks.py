@@ -35,6 +35,11 @@ class Check(Record):
         result: Result = "failed" if isinstance(problem, errors.Mismatch) else "not established"
         return cls(registration=registration, name=name, result=result, detail=str(problem))
 
+    def excused(self, reason: str) -> "Check":
+        """Still listed, but no longer in the way."""
+        detail = f"Exempt ({reason}), but {self.result}. {self.detail}"
+        return self if self.result == "passed" else self.model_copy(update={"result": "skipped", "detail": detail})
+
 
 class Checks(Record):
     title: str

@@ -68,7 +68,15 @@ def measure(reference: Reference, progress: Progress) -> Fit:
     with Session(RULES, Code()) as session:
         level, heats = session.reference(), list[Heat]()
         list(session.run(due, source, b"reference points", level, heats, progress))
-    return Fit(machine=host.machine(), reference=reference, session_reference=level, heats=heats)
+    return Fit(machine=host.machine(), reference=reference, session_reference=level, heats=list(map(_brief, heats)))
+
+
+def _brief(heat: Heat) -> Heat:
+    """Without each shot's time, which the fit does not use, and which every run would have to copy."""
+    record = heat.model_dump()
+    for window in record["windows"]:
+        window["measured"] = window["measured"] and window["measured"] | {"latencies": None, "failed": None}
+    return Heat.model_validate(record)
 
 
 def times(fit: Fit) -> list[float]:

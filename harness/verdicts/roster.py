@@ -27,6 +27,7 @@ def names(study: Study) -> list[str]:
     git = Git(study.root)
     paths = [PurePosixPath(change.path) for change in git.changes("registrations")] if git.is_repository() else []
     past = [path.parts[1] for path in paths if path.parts[2:] == ("freeze.json",)]
+    past = [name for name in dict.fromkeys(past) if freeze.freezes(Registration(study, name))]
     present = [name for name in study.names() if Registration(study, name).freeze_file.exists()]
     return list(dict.fromkeys(past + present))
 

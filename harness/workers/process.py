@@ -20,6 +20,7 @@ Note = Callable[[str], None]
 
 _NOTE_BYTES = 256
 _POLL_S = 0.5
+_PYTHON_VARIABLES = {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # so that sets iterate alike in every worker
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "NUMBA_NUM_THREADS",
@@ -65,7 +66,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # what a decoder prints must not mix with JSON on stdout
                 cwd=code.root,
-                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1") | _PYTHON_VARIABLES | (env or {}),
                 pass_fds=descriptors,
                 process_group=0,
             )

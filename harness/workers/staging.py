@@ -37,7 +37,7 @@ def artifact_problems(specs: Iterable[DecoderSpec], root: Path) -> Iterator[str]
 def staged(sources: Mapping[str, bytes], paths: Iterable[str], specs: list[DecoderSpec], study: Path) -> Iterator[Code]:
     """`sources` and `paths` are relative to the study's root. Artifacts are linked from there."""
     with tempfile.TemporaryDirectory(prefix="qec-harness-") as folder:
-        root = Path(folder)
+        root = Path(folder).resolve()
         artifacts = {artifact.path for spec in specs for artifact in spec.artifacts}
         for path in sources.keys() | artifacts:
             (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -11,14 +11,21 @@ from harness.registration.freeze import Frozen
 from harness.registration.study import Study
 from harness.report.checks import Check, Checks
 from harness.verdicts import analysis, roster
-from harness.workflow import consistency
-from harness.workflow.gate import chosen, concluded
+from harness.workflow import consistency, published
+from harness.workflow.gate import Policy, chosen, concluded
 from harness.workflow.replay import Replay
 
 Step = tuple[str, Callable[[], str | None], str]
 """A check's name, the check, and why it is skipped if it returns nothing."""
 
 _FIRST = "freeze and history"
+_UNFINISHED = {
+    ("gap before the round", "failed"),
+    ("beacon", "not established"),
+    ("outcome records", "not established"),
+    ("timing windows", "not established"),
+}
+"""What a void or unfinished registration shows. An exemption covers these, and never false evidence."""
 
 
 def audit(
@@ -37,18 +44,24 @@ def audit(
     It judges the evidence, not the claims: a failed claim that is honestly reported passes.
     None of the study's own code runs without `run_code`, and nothing is fetched without `online`.
     """
-    checks: list[Check] = []
-    for registration in chosen(Study.find(root), name):
+    study, checks = Study.find(root), list[Check]()
+    exempt = Policy.of(study).exempt if name is None else {}
+    for registration in chosen(study, name):
         try:
             frozen = roster.frozen(registration)
         except (Mismatch, NotCheckable) as problem:
             check = Check.of_problem(registration.name, f"1. {_FIRST}", problem)
-            abandoned = name is None and not registration.folder.exists()
-            checks.append(check.model_copy(update={"result": "skipped"}) if abandoned else check)
+            checks.append(check.excused("abandoned") if name is None and not registration.folder.exists() else check)
             continue
         with Replay.open(frozen, run_code=run_code, full=full, workers=workers, progress=progress) as replay:
-            checks += _run(registration.name, _steps(frozen, replay, online, fresh))
-    return concluded("Audit", checks)
+            for check in _run(registration.name, _steps(frozen, replay, online, fresh)):
+                unfinished = (check.name.partition(". ")[2], check.result) in _UNFINISHED
+                checks.append(
+                    check.excused(exempt[frozen.freeze.name]) if unfinished and frozen.freeze.name in exempt else check
+                )
+    if name is None and checks:
+        checks += _run("reports/", [("index", lambda: published.index(study), "There is none.")])
+    return concluded("Audit", checks, judged=any(check.result != "skipped" for check in checks))
 
 
 def _steps(frozen: Frozen, replay: Replay, online: bool, fresh: bool) -> list[Step]:
@@ -76,7 +89,7 @@ def _steps(frozen: Frozen, replay: Replay, online: bool, fresh: bool) -> list[St
         ),
         ("timing windows", lambda: consistency.timing_windows(frozen), "The plan has no timing."),
         ("analysis", lambda: consistency.verdicts(results()), ""),
-        ("report", lambda: consistency.report(frozen, results()), "None has been written."),
+        ("report", lambda: published.report(frozen, results()), "None has been written."),
     ]
 
 

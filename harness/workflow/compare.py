@@ -100,7 +100,7 @@ def _time(plan: Plan, stream: Stream, code: Code, progress: Progress) -> tuple[P
     from harness.workflow import draft, survey
 
     experiments, decoders = {MAIN: stream.experiment}, list(plan.decoders)
-    speeds = {name: survey.try_decoder(plan, experiments, name, code)[0] for name in decoders}
+    speeds = {name: survey.try_decoder(plan, experiments, name, code).speeds for name in decoders}
     plan = draft.with_timing_shots(plan, experiments, speeds)
     with Session(plan.timing or Timing(), code, gpu=any(spec.gpu for spec in plan.decoders.values())) as session:
         header = RunHeader(

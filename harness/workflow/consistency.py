@@ -1,7 +1,5 @@
 """The audit's checks on the records themselves. Each returns what it found, or raises."""
 
-import json
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,20 +8,23 @@ import stim
 from harness import files
 from harness.codes import experiment
 from harness.codes.faults import Faults
+from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.records import base
 from harness.records.anchors import GitHubRecord
-from harness.registration import chains, history, lineage, status, web
+from harness.registration import chains, history, lineage, settings, status, web
 from harness.registration.freeze import Frozen
-from harness.report import folder, markdown, tables
 from harness.timing import fit
-from harness.verdicts import analysis, evidence, roster, wording
+from harness.verdicts import analysis, evidence, wording
 from harness.verdicts.results import Results
 from harness.workflow import witnessing
 
 
 def freeze_and_history(frozen: Frozen) -> str:
     record, uncommitted = frozen.freeze, history.uncommitted(frozen)
+    written, full = settings.read_toml(frozen.registration.plan_file), record.plan.model_dump()
+    for key in _contradictions(written, full, ()):
+        raise Mismatch(f"plan.toml is not the plan in freeze.json: they differ at {'.'.join(key)}.")
     try:
         expected = lineage.trace(frozen.registration.study, record)
     except HarnessError as error:
@@ -41,6 +42,23 @@ def freeze_and_history(frozen: Frozen) -> str:
             else "No record has changed since its commit."
         )
     )
+
+
+def _contradictions(written: Any, full: Any, key: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Where the frozen plan says otherwise than the readable one. It may only fill in what that leaves out."""
+    from_baselines = key[::2] == ("decoders", "use") and written not in PRESETS and ":" not in written
+    if key == ("witnesses",) or from_baselines:  # a rehearsal drops its witnesses
+        return
+    if isinstance(written, dict) and isinstance(full, dict):
+        if key in (("sets",), ("decoders",)) and written.keys() != full.keys():
+            yield key
+        for part, value in ({"claims": []} | written if not key else written).items():
+            yield from _contradictions(value, full.get(part), (*key, part))
+    elif isinstance(written, list) and isinstance(full, list) and len(written) == len(full):
+        for i, (value, frozen) in enumerate(zip(written, full, strict=True)):
+            yield from _contradictions(value, frozen, (*key, str(i)))
+    elif full not in (written, [written]):
+        yield key
 
 
 def error_models(frozen: Frozen) -> str:
@@ -61,9 +79,8 @@ def error_models(frozen: Frozen) -> str:
         )
         if difference := loaded.faults.difference(derived.faults):
             raise Mismatch(f"The frozen faults of {name} are not those of its circuit: {difference}.")
-        if derived.exact and (
-            difference := Faults.of(stim.DetectorErrorModel(loaded.model)).difference(derived.faults)
-        ):
+        frozen_model, model = (Faults.of(stim.DetectorErrorModel(one.model)) for one in (loaded, derived))
+        if difference := frozen_model.difference(model):
             raise Mismatch(f"The decoders' error model of {name} is not that of its circuit: {difference}.")
         if shots.sampler == "portable":
             if not derived.exact:
@@ -78,7 +95,10 @@ def error_models(frozen: Frozen) -> str:
 
 def witnesses(frozen: Frozen) -> str:
     standing = status.standing(frozen)
-    dates = "; ".join(f"{witness.name}, {web.utc(witness.time)}" for witness in standing.witnesses)
+    dates = "; ".join(
+        f"{witness.name}, {web.utc(witness.time)}" + (f" (not counted: {witness.doubt})" if witness.doubt else "")
+        for witness in standing.witnesses
+    )
     claimed = f", and {standing.status} as claimed" if standing.status != standing.offline else ""
     return f"Status verified offline: {standing.offline}{claimed}. Dates: {dates}."
 
@@ -160,45 +180,3 @@ def verdicts(results: Results) -> str:
         if results.claims
         else "It has no claims."
     )
-
-
-def report(frozen: Frozen, results: Results) -> str | None:
-    registration = frozen.registration
-    expected = {registration.report_folder / name: text for name, text in folder.contents(results).items()}
-    present = {path: files.read_text(path) for path in expected if path.exists()}
-    again = f"If the records are right, write it again with: qec-harness report {registration.name}"
-    for path, text in present.items():
-        if path.suffix == ".json":
-            try:
-                difference = next(_differences(json.loads(text), json.loads(expected[path]), ""), None)
-            except ValueError:
-                difference = "it is not JSON"
-        elif markdown.LAYOUT not in text and markdown.LAYOUT.rpartition("layout")[0] in text:
-            raise NotCheckable(f"{path} has another version's layout. {again}")
-        else:
-            lines = zip([*text.splitlines(), "its end"], [*expected[path].splitlines(), "its end"], strict=False)
-            difference = next((f'expected "{b}", found "{a}"' for a, b in lines if a != b), None)
-        if difference:
-            raise Mismatch(f"{registration.relative(path)} does not follow from the records: {difference}. {again}")
-    if present and (index := registration.report_folder.parent / "index.md").exists():
-        [row] = tables.registrations([roster.Entry(registration.name, frozen.freeze, results)]).rows
-        cells = {markdown.escape(cell) for column, cell in row.items() if cell and column != "marks"}
-        if not any(cells <= set(line.strip("| ").split(" | ")) for line in files.read_text(index).splitlines()):
-            raise Mismatch(
-                f"reports/index.md has no row for {registration.name} that follows from the records. {again}"
-            )
-    return f"{wording.listed([path.name for path in present])} follow from the records." if present else None
-
-
-def _differences(found: Any, expected: Any, key: str) -> Iterator[str]:
-    """The last digits of a float may differ between machines."""
-    if isinstance(found, dict) and isinstance(expected, dict):
-        for name in expected | found:
-            yield from _differences(found.get(name), expected.get(name), f"{key}.{name}".lstrip("."))
-    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
-        for i, pair in enumerate(zip(found, expected, strict=True)):
-            yield from _differences(*pair, f"{key}[{i}]")
-    elif isinstance(found, float) and isinstance(expected, float) and math.isclose(found, expected, rel_tol=1e-8):
-        return
-    elif found != expected:
-        yield f"at {key}, expected {str(expected)[:80]}, found {str(found)[:80]}"

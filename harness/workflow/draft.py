@@ -29,15 +29,19 @@ class Draft:
     references: dict[str, Reference]
     beacon: Round | None
     """From the plan's beacon file, verified."""
+    inputs: dict[str, str]
+    """The text hash of each of the author's files in the registration's folder, taken before it was read."""
 
     @classmethod
     def of(cls, registration: Registration) -> "Draft":
+        inputs = {"plan.toml": files.text_sha256(registration.plan_file)}
         plan = registration.load_plan()
+        inputs |= {path: files.text_sha256(registration.folder / path) for path in _named_files(registration, plan)}
         experiments = {name: registration.load_experiment(shots) for name, shots in plan.sets.items()}
         bases = plan.timing.bases if plan.timing else []
         references = {basis: fit.load_reference(basis, registration.study.root) for basis in bases}
         plan = with_defaults(plan, experiments)
-        return cls(registration, plan, experiments, references, beacon_file(registration, plan))
+        return cls(registration, plan, experiments, references, beacon_file(registration, plan), inputs)
 
     def survey(self, host: str, progress: Progress) -> Survey:
         return survey.take(self.registration.study.root, self.plan, self.experiments, host, progress)
@@ -60,6 +64,15 @@ class Draft:
         if stored.plan_sha256 != survey.fingerprint(self.plan, self.experiments) or code != stored.code:
             raise HarnessError(f"The decoders or circuits have changed since they were checked on {host}. {again}")
         return stored
+
+
+def _named_files(registration: Registration, plan: Plan) -> list[str]:
+    """Those that lie in the registration's folder."""
+    named = [plan.beacon.file, *(authority.root for authority in plan.witnesses.timestamps or [])]
+    named += [shots.circuit or shots.dem for shots in plan.sets.values()]
+    folder = registration.folder.resolve()
+    paths = dict.fromkeys((folder / name).resolve() for name in named if name)
+    return [path.relative_to(folder).as_posix() for path in paths if path.is_relative_to(folder)]
 
 
 def choose_host(plan: Plan, host: str | None) -> str:

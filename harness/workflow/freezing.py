@@ -1,7 +1,6 @@
 """Making the freeze commit."""
 
 import gzip
-import shutil
 from pathlib import Path
 
 from harness import __version__, files
@@ -39,7 +38,11 @@ def commit(draft: Draft, plan: Plan, surveys: dict[str, Survey], clock: web.Cloc
         speeds = found.speeds | speeds
     plan = with_timing_shots(plan, draft.experiments, speeds)
     plan = with_artifacts(plan, {path: digest for s in surveys.values() for path, digest in s.artifacts.items()})
-    contents, inputs, sets = _contents(draft, plan, surveys), _inputs(draft), _sets(draft)
+    contents, sets = _contents(draft, plan, surveys), _sets(draft)
+    tried = {folder / path: digest for path, digest in draft.inputs.items()}
+    tried |= {registration.study.root / path: digest for s in surveys.values() for path, digest in s.code.items()}
+    for edited in (file for file, digest in tried.items() if files.text_sha256(file) != digest):
+        raise HarnessError(f"{edited} changed while the plan was being tried. Nothing was frozen; register again.")
     now = clock.now()
     number = round_of(draft, now)
     beacon = plan.beacon.model_copy(update={"round": number, "endpoints": plan.beacon.endpoints or drand.ENDPOINTS})
@@ -54,22 +57,24 @@ def commit(draft: Draft, plan: Plan, surveys: dict[str, Survey], clock: web.Cloc
         references=draft.references,
         lineage=None,
         import_paths=list(dict.fromkeys(path for found in surveys.values() for path in found.import_paths)),
-        inputs={path: files.text_sha256(folder / path) for path in inputs},
+        inputs=draft.inputs,
         files={path: files.sha256(data) for path, data in contents.items()},
     )
     record = record.model_copy(update={"lineage": lineage.trace(registration.study, record)})
-    contents |= {".gitattributes": git.ATTRIBUTES.encode(), ".gitignore": b"*.partial\n"}
-    shutil.rmtree(folder / "frozen", ignore_errors=True)  # left by an attempt that never reached its commit
+    for name, rules in {".gitattributes": git.ATTRIBUTES, ".gitignore": "*.partial\n"}.items():
+        own = files.read_text(folder / name) if (folder / name).exists() else ""
+        files.write(folder / name, own if own.endswith(rules) else f"{own}\n{rules}".lstrip())
     try:
         for path, data in contents.items():
             files.write(folder / path, data)
         base.write(registration.freeze_file, record)
-        paths = [registration.relative(folder / path) for path in [*inputs, *contents, "freeze.json"]]
+        names = [*draft.inputs, *contents, "freeze.json", ".gitattributes", ".gitignore"]
+        paths = [registration.relative(folder / path) for path in names]
         message = f"Freeze {registration.name}\n\nIts shots come from round {number} of the chain {record.chain.hash}."
         git.Git(registration.study.root).commit_only(paths, message)
     except HarnessError:
-        shutil.rmtree(folder / "frozen")
-        registration.freeze_file.unlink()
+        for name in [*contents, "freeze.json"]:
+            (folder / name).unlink()
         raise
     return freeze.require(registration)
 
@@ -87,19 +92,6 @@ def _sets(draft: Draft) -> dict[str, FrozenSet]:
         )
         for name, experiment in draft.experiments.items()
     }
-
-
-def _inputs(draft: Draft) -> list[str]:
-    """The author's files that the plan names and that lie in the registration's folder."""
-    plan, folder = draft.plan, draft.registration.folder
-    named = [
-        "plan.toml",
-        plan.beacon.file,
-        *(authority.root for authority in plan.witnesses.timestamps or []),
-    ]
-    named += [shots.circuit or shots.dem for shots in plan.sets.values()]
-    paths = dict.fromkeys((folder / name).resolve() for name in named if name)
-    return [path.relative_to(folder.resolve()).as_posix() for path in paths if path.is_relative_to(folder.resolve())]
 
 
 def _contents(draft: Draft, plan: Plan, surveys: dict[str, Survey]) -> dict[str, bytes]:

@@ -45,10 +45,10 @@ def chosen(study: Study, name: str | None) -> list[Registration]:
     return [study.registration(name)]
 
 
-def concluded(title: str, checks: list[Check]) -> Checks:
+def concluded(title: str, checks: list[Check], *, judged: bool = True) -> Checks:
     """Having nothing to check is not a pass."""
     nothing = Check(registration="", name="evidence", result="not established", detail="There is nothing to judge yet.")
-    return Checks(title=title, checks=checks or [nothing])
+    return Checks(title=title, checks=checks if checks and judged else [*checks, nothing])
 
 
 def gate(name: str | None = None, *, root: Path | str = ".", status: Demand | None = None) -> Checks:
@@ -60,11 +60,7 @@ def gate(name: str | None = None, *, root: Path | str = ".", status: Demand | No
     for registration in chosen(study, name):
         for check in _judge(roster.entry(registration), policy.status):
             reason = policy.exempt.get(f"{check.registration}/{check.name}", policy.exempt.get(check.registration))
-            excused = {
-                "result": "skipped",
-                "detail": f"Exempt ({reason}), but {check.result}. {check.detail}",
-            }
-            checks.append(check if reason is None or check.result == "passed" else check.model_copy(update=excused))
+            checks.append(check if reason is None else check.excused(reason))
     return concluded("Claims", checks)
 
 

@@ -67,6 +67,8 @@ def _freeze(
     git = Git(registration.study.root)
     if not git.is_repository():
         raise HarnessError(f"{git.root} is not in a git repository, and a freeze is a commit. Run: git init")
+    for path in registration.in_the_way():
+        raise HarnessError(f"{path} lies where this registration's records go. Move it away first.")
     draft = Draft.of(registration)
     here = choose_host(draft.plan, host)
     due = chains.time_of(chains.chain_of(draft.plan.beacon), freezing.round_of(draft, clock.now()))

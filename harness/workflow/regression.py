@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.accuracy.pool import Pool
 from harness.decoders.presets import PRESETS
-from harness.errors import Mismatch, NotCheckable
+from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.progress import SILENT, Progress
 from harness.registration.freeze import Frozen
 from harness.registration.plan import Plan
@@ -42,11 +42,14 @@ def regression(
             checks += _replay(roster.frozen(registration), policy.regression_margin, workers, progress)
         except (Mismatch, NotCheckable) as problem:
             checks.append(Check.of_problem(registration.name, "evidence", problem))
+        except HarnessError as problem:  # a decoder that no longer runs has regressed
+            checks.append(Check(registration=registration.name, name="decoders", result="failed", detail=str(problem)))
     return concluded("Regression check on seen shots", checks)
 
 
 def _replay(frozen: Frozen, margin: float, workers: int | None, progress: Progress) -> Iterator[Check]:
     if frozen.plan.timing_only:
+        yield Check(registration=frozen.freeze.name, name="regression", result="skipped", detail="It is timing only.")
         return
     root, today = frozen.registration.study.root, frozen.registration.load_plan()
     candidates = {name for claim in today.claims for name in claim.candidate} or {next(iter(today.decoders))}

@@ -1,17 +1,18 @@
 """Trying a plan's decoders on one host, to learn their speeds, their source files and their libraries."""
 
-import functools
 import platform
-import sysconfig
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
-import harness
+import numpy as np
+
 from harness import files
-from harness.accuracy.trial import Speed, Trial
+from harness.accuracy.trial import Speed, Trial, Used
 from harness.codes.experiment import Experiment
+from harness.decoders.interface import Bits
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError
 from harness.progress import Progress
@@ -22,6 +23,7 @@ from harness.shots import seeds
 from harness.shots.stream import Stream
 from harness.workers import staging
 from harness.workers.process import Code, Worker
+from harness.workflow import footprint
 
 BASE_LIBRARIES = ("numpy", "stim")
 
@@ -57,17 +59,23 @@ def development_stream(plan: Plan, set_name: str, experiment: Experiment, shots:
     return Stream(experiment, planned.sampler or "portable", b"", tag, shots, planned.chunk)
 
 
-def try_decoder(
-    plan: Plan, experiments: Mapping[str, Experiment], name: str, code: Code
-) -> tuple[dict[str, Speed], dict[str, str], list[str]]:
-    """Its speed on each set, the file of each module that it imports, and its import path."""
+@dataclass(frozen=True)
+class Tried:
+    """By set, a decoder's speed, and some shots with its answers to them."""
+
+    speeds: dict[str, Speed]
+    samples: dict[str, tuple[Bits, Bits]]
+    used: Used
+
+
+def try_decoder(plan: Plan, experiments: Mapping[str, Experiment], name: str, code: Code) -> Tried:
+    speeds, samples = {}, {}
     with Worker(Trial, code) as worker:
-        speeds = {}
         for set_name, experiment in experiments.items():
             shots, _ = development_stream(plan, set_name, experiment, _TRIAL_SHOTS).draw_all()
-            speeds[set_name] = worker.call("run", plan.recipe(name, set_name), set_name, experiment, shots)
-        modules, paths = worker.call("imported")
-    return speeds, modules, paths
+            speeds[set_name], answers = worker.call("run", plan.recipe(name, set_name), set_name, experiment, shots)
+            samples[set_name] = shots[: len(answers)], answers
+        return Tried(speeds, samples, worker.call("used"))
 
 
 def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: str, progress: Progress) -> Survey:
@@ -76,22 +84,20 @@ def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: st
     for problem in staging.artifact_problems(specs.values(), root):
         raise HarnessError(f"In {root}, {problem}.")
     artifacts = {a.path: files.file_sha256(root / a.path) for spec in specs.values() for a in spec.artifacts}
-    speeds, needs, sources, import_paths = {}, {}, set[Path](), dict[str, None]()
-    for name, spec in specs.items():
+    tried = {}
+    for name in specs:
         progress.say(f"Trying {name} on throw-away shots.")
-        speeds[name], modules, paths = try_decoder(plan, experiments, name, Code(root, (str(root),)))
-        if spec.use in PRESETS:
-            needs[name] = sorted({*BASE_LIBRARIES, *PRESETS[spec.use].libraries})
-            continue
-        libraries, own = _sort_modules(name, modules, root)
-        needs[name] = sorted({*BASE_LIBRARIES, *libraries})
-        sources |= {path for path in own if path.suffix == ".py" or not spec.build}
-        sources |= {path for pattern in spec.sources for path in _matching(name, pattern, root)}
-        inside = [
-            Path(path).resolve() for path in paths if any(file.is_relative_to(Path(path).resolve()) for file in own)
-        ]
-        import_paths |= dict.fromkeys(path.relative_to(root).as_posix() for path in inside if path.is_relative_to(root))
-    code = {path.relative_to(root).as_posix(): path for path in sorted(sources)}
+        tried[name] = try_decoder(plan, experiments, name, Code(root, (str(root),)))
+    own = {
+        name: footprint.of(name, spec, tried[name].used, root)
+        for name, spec in specs.items()
+        if spec.use not in PRESETS
+    }
+    needs = {
+        name: sorted({*BASE_LIBRARIES, *(own[name].libraries if name in own else PRESETS[spec.use].libraries)})
+        for name, spec in specs.items()
+    }
+    code = sorted({path.relative_to(root).as_posix() for found in own.values() for path in found.sources})
     survey = Survey(
         plan_sha256=fingerprint(plan, experiments),
         environment=Environment(
@@ -102,61 +108,33 @@ def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: st
             },
             needs=needs,
         ),
-        speeds=speeds,
-        code={name: files.text_sha256(path) for name, path in code.items() if name not in artifacts},
-        import_paths=list({".": None} | import_paths),
+        speeds={name: found.speeds for name, found in tried.items()},
+        code={path: files.text_sha256(root / path) for path in code if path not in artifacts},
+        import_paths=list(dict.fromkeys([".", *(path for found in own.values() for path in found.import_paths)])),
         artifacts=artifacts,
     )
-    _try_frozen_alone(root, plan, experiments, survey)
+    try:
+        _try_frozen_alone(root, plan, experiments, survey, {name: tried[name] for name in own})
+    except HarnessError as error:
+        raise HarnessError(
+            f"{error}\nMeasurements run from a copy of the frozen files, and there it does not work as it does in the "
+            "study. Use relative paths, and list what it reads under its sources, or large files under its artifacts."
+        ) from None
     return survey
 
 
-@functools.cache
-def _distributions() -> Mapping[str, list[str]]:
-    return metadata.packages_distributions()
-
-
-def _sort_modules(decoder: str, modules: dict[str, str], root: Path) -> tuple[set[str], set[Path]]:
-    """The installed distributions, and the study's own files, that these modules come from."""
-    known = [Path(harness.__file__).parent.resolve(), Path(sysconfig.get_path("stdlib")).resolve()]
-    libraries, own = set(), set()
-    for module, file in modules.items():
-        path = Path(file).resolve()
-        if {"site-packages", "dist-packages"} & set(path.parts):
-            libraries |= {name.lower() for name in _distributions().get(module.partition(".")[0], ())}
-        elif not Path(file).is_absolute() or not path.is_file() or any(map(path.is_relative_to, known)):
-            continue
-        elif path.is_relative_to(root):
-            own.add(path)
-        else:
-            raise HarnessError(
-                f'Decoder "{decoder}" imports {path}, which is neither in the study nor an installed release, '
-                "so it cannot be frozen. Move it into the study, or install it without --editable."
-            )
-    return libraries, own
-
-
-def _matching(decoder: str, pattern: str, root: Path) -> list[Path]:
-    found = [path for path in root.glob(pattern + "/*" * pattern.endswith("**")) if path.is_file()]
-    skipped = ("registrations", "reports", ".git")
-    found = [p for p in found if p.relative_to(root).parts[0] not in skipped and "__pycache__" not in p.parts]
-    if not found:
-        raise HarnessError(
-            f'decoders.{decoder}.sources: "{pattern}" matches no file in {root}, outside registrations/.'
-        )
-    return found
-
-
-def _try_frozen_alone(root: Path, plan: Plan, experiments: Mapping[str, Experiment], survey: Survey) -> None:
-    """Measurements and audits run from a copy of the frozen files. Find out now if one is missing."""
-    own = [name for name in survey.speeds if plan.decoders[name].use not in PRESETS]
+def _try_frozen_alone(
+    root: Path, plan: Plan, experiments: Mapping[str, Experiment], survey: Survey, tried: dict[str, Tried]
+) -> None:
     sources = {path: files.read_bytes(root / path) for path in survey.code}
-    try:
-        with staging.staged(sources, survey.import_paths, [plan.decoders[name] for name in own], root) as code:
-            for name in own:
-                try_decoder(plan, experiments, name, code)
-    except HarnessError as error:
-        raise HarnessError(
-            f"{error}\nThis works in the study, but not from the files that would be frozen. "
-            "List the files that it reads under the decoder's sources, or large ones under its artifacts."
-        ) from None
+    artifacts = {(root / path).resolve() for path in survey.artifacts}
+    with staging.staged(sources, survey.import_paths, [plan.decoders[name] for name in tried], root) as code:
+        for name, found in tried.items():
+            with Worker(Trial, code) as worker:
+                for set_name, (shots, answers) in found.samples.items():
+                    again = worker.call("answers", plan.recipe(name, set_name), set_name, experiments[set_name], shots)
+                    if not np.array_equal(again, answers):
+                        raise HarnessError(f'Decoder "{name}" gives other answers on {set_name} in a second process.')
+                for path in footprint.data_files(worker.call("used"), root):
+                    if code.root and not path.is_relative_to(code.root) and path.resolve() not in artifacts:
+                        raise HarnessError(f'Decoder "{name}" reads {path} by its absolute path.')

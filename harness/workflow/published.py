@@ -1,0 +1,113 @@
+"""The audit's checks on what a study publishes in reports/. Each returns what it found, or raises."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import files
+from harness.errors import Mismatch, NotCheckable
+from harness.registration import status
+from harness.registration.freeze import Frozen
+from harness.registration.study import Study
+from harness.report import folder, markdown, tables
+from harness.verdicts import roster, wording
+from harness.verdicts.results import Results
+
+
+def report(frozen: Frozen, results: Results) -> str | None:
+    registration = frozen.registration
+    paths = [registration.report_folder / name for name in ("results.json", "report.md", "benchmark.json")]
+    present = {path: files.read_text(path) for path in paths if path.exists()}
+    if not present:
+        return None
+    again = f"If the records are right, write it again with: qec-harness report {registration.name}"
+    claimed = _as_the_author_saw(frozen, results, next(iter(present.values())))
+    expected = folder.contents(claimed)
+    for path, text in present.items():
+        if path.suffix == ".md" and markdown.LAYOUT not in text and markdown.LAYOUT.rpartition("layout")[0] in text:
+            raise NotCheckable(f"{path} has another version's layout. {again}")
+        if difference := _difference(path, text, expected.get(path.name, "null")):
+            raise Mismatch(f"{registration.relative(path)} does not follow from the records: {difference}. {again}")
+    [row] = tables.registrations([roster.Entry(registration.name, frozen.freeze, claimed)]).rows
+    if listed := _index(registration.study).get(markdown.escape(registration.name)):
+        for column, cell in row.items():
+            found, cell = listed.get(column, ""), markdown.escape(cell)
+            if found != cell and not (column == "marks" and found.endswith(cell)):  # later attempts add a mark
+                raise Mismatch(f'reports/index.md, {column}: expected "{cell}", found "{found}". {again}')
+    if status.rank(claimed.status) > status.rank(results.status):
+        raise NotCheckable(
+            f"The report's numbers follow from the records. Its status, {claimed.status}, rests on a witness that is "
+            f"not trusted here, where it is {results.status}."
+        )
+    return f"{wording.listed([path.name for path in present])} follow from the records."
+
+
+def _as_the_author_saw(frozen: Frozen, results: Results, text: str) -> Results:
+    """An author may trust other roots than the auditor does, so that another witness sets the status."""
+    if status.rank(results.status) >= status.rank("self-attested"):
+        for witness in status.witnesses(frozen):
+            if (reason := witness.reason(frozen)) in text:
+                return results.model_copy(update={"status": witness.claims, "status_reason": reason})
+    return results
+
+
+def index(study: Study) -> str | None:
+    """Nothing may be published without evidence, and no result may be left off the list."""
+    entries, listed = roster.entries(study), _index(study)
+    known = {markdown.escape(entry.name): entry for entry in entries}
+    for name in listed.keys() - known.keys():
+        raise Mismatch(f"reports/index.md lists {name}, which was never frozen.")
+    for path in sorted((study.root / "reports").glob("*/*")):
+        standing = any(entry.name == path.parent.name and not entry.abandoned for entry in entries)
+        if path.name in ("results.json", "report.md") and not standing:
+            raise NotCheckable(
+                f"reports/{path.parent.name}/ has no registration behind it. Restore that, or delete the report."
+            )
+    if not listed:
+        return None
+    again = "Write it again by running qec-harness report on any registration."
+    for name, entry in known.items():
+        row = listed.get(name, {})
+        if entry.abandoned and row.get("status") != "abandoned":
+            raise NotCheckable(f"reports/index.md does not list {name} as abandoned. {again}")
+        verdicts = [f"{c.name}: {c.verdict}" for c in (entry.results.claims if entry.results else ())]
+        decided = any(not verdict.endswith("not established") for verdict in verdicts)
+        if decided and row.get("claims") != markdown.escape("; ".join(verdicts)):
+            raise NotCheckable(f"reports/index.md does not list the verdicts of {name}. {again}")
+    return f"It lists {len(listed)} of {len(entries)} freezes, and every verdict."
+
+
+def _index(study: Study) -> dict[str, dict[str, str]]:
+    """The rows of reports/index.md, by registration."""
+    path = study.root / "reports" / "index.md"
+    lines = files.read_text(path).splitlines() if path.exists() else []
+    rows = [line[2:-2].split(" | ") for line in lines if line.startswith("|") and not line.startswith("|--")]
+    if len({row[0] for row in rows}) < len(rows):
+        raise Mismatch("reports/index.md lists a registration twice.")
+    return {row[0]: dict(zip(rows[0], row, strict=False)) for row in rows[1:]}
+
+
+def _difference(path: Path, found: str, expected: str) -> str | None:
+    if path.suffix == ".json":
+        try:
+            return next(_differences(json.loads(found), json.loads(expected), ""), None)
+        except ValueError:
+            return "it is not JSON"
+    lines = zip([*found.splitlines(), "its end"], [*expected.splitlines(), "its end"], strict=False)
+    return next((f'expected "{b}", found "{a}"' for a, b in lines if a != b), None)
+
+
+def _differences(found: Any, expected: Any, key: str) -> Iterator[str]:
+    """The last digits of a float may differ between machines."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        for name in expected | found:
+            yield from _differences(found.get(name), expected.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        for i, pair in enumerate(zip(found, expected, strict=True)):
+            yield from _differences(*pair, f"{key}[{i}]")
+    elif isinstance(found, float) and isinstance(expected, float) and math.isclose(found, expected, rel_tol=1e-8):
+        return
+    elif found != expected:
+        yield f"at {key}, expected {str(expected)[:80]}, found {str(found)[:80]}"
