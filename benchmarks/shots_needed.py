@@ -1,19 +1,22 @@
 """Shots that a verdict needs with paired outcomes, against sinter's unpaired counts, at equal level and power."""
 
+import contextlib
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import sinter
 from scipy import stats
 
-from benchmarks.against_sinter import sinter
 from benchmarks.circuits import memory
 from harness import api
 from harness.stats import power
 
-LEVEL, POWER, SHOTS, P = 0.025, 0.9, 20_000_000, 0.005
+LEVEL, POWER, SHOTS, P = 0.025, 0.9, 10_000_000, 0.005
+MATCHING = {"correlated": ("pymatching-correlated", {}), "plain": ("pymatching", {})}
+BP_OSD = {f"order-{order}": ("bp-osd-full", {"osd_order": order}) for order in (10, 0)}
 
 
 def unpaired_power(shots: int, better: float, worse: float) -> float:
@@ -31,25 +34,41 @@ def unpaired_shots(better: float, worse: float) -> int:
     return high
 
 
+def sinter_seconds(distance: int, pair: dict, shots: int) -> float:
+    """A shot's cost by sinter's own account, which leaves out its start."""
+    decoders = {name: api.as_sinter(use, **options) for name, (use, options) in pair.items()}
+    tasks = [sinter.Task(circuit=memory(distance, P))]
+    found = sinter.collect(num_workers=1, tasks=tasks, decoders=list(pair), custom_decoders=decoders, max_shots=shots)
+    return sum(stats.seconds / stats.shots for stats in found)
+
+
 def main() -> None:
-    print("| d | paired | unpaired | ratio | sequential: cap, mean | CPU s: paired, sinter |\n" + "|---" * 6 + "|")
+    print(
+        "| pair | d | paired | unpaired | ratio | sequential: cap, mean | CPU s: paired, sinter |\n" + "|---" * 7 + "|"
+    )
     ratios = []
-    with tempfile.TemporaryDirectory() as folder:
-        circuit = Path(folder) / "circuit.stim"
-        for distance in (5, 3):
-            memory(distance, P).to_file(circuit)
-            start = time.perf_counter()
-            found = api.compare(circuit, ["pymatching-correlated", "pymatching"], shots=SHOTS, seed=1, workers=1)
-            ours, theirs = (time.perf_counter() - start) / SHOTS, sinter(circuit, SHOTS // 4, 1) / (SHOTS // 4)
-            [c] = found.comparisons
+    for distance, pair in ((5, MATCHING), (3, MATCHING), (3, BP_OSD)):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            memory(distance, P).to_file("circuit.stim")
+            Path("baselines").mkdir()
+            for name, (use, options) in pair.items():
+                settings = "".join(f"options.{key} = {value}\n" for key, value in options.items())
+                Path(f"baselines/{name}.toml").write_text(f'use = "{use}"\n{settings}')
+            [c] = api.compare("circuit.stim", list(pair), shots=SHOTS, seed=1).comparisons
             rates = power.Rates(c.only_candidate_fails / SHOTS, c.only_against_fails / SHOTS)
             paired = power.shots_needed(rates, POWER, LEVEL)
-            unpaired = unpaired_shots(*(decoder.rate for decoder in found.sets["main"].decoders.values()))
-            cap = power.sequential_cap(rates, POWER, LEVEL, 100)
-            mean = np.minimum(power.stopping_shots(rates, LEVEL, 100, cap), cap).mean()
-            ratios.append(unpaired / paired)
-            print(f"| {distance} | {paired:,} | {unpaired:,} | {ratios[-1]:.2f} | {cap:,}, {mean:,.0f}", end=" ")
-            print(f"| {paired * ours:.3f}, {unpaired * theirs:.3f} |")
+            start = time.perf_counter()
+            api.compare("circuit.stim", list(pair), shots=1, workers=1)
+            middle = time.perf_counter()
+            api.compare("circuit.stim", list(pair), shots=200_000, workers=1)
+            ours = (time.perf_counter() - middle - (middle - start)) / 200_000
+        unpaired = unpaired_shots(*(rate + c.both_fail / SHOTS for rate in (rates.only_candidate, rates.only_against)))
+        cap = power.sequential_cap(rates, POWER, LEVEL, 100)
+        mean = np.minimum(power.stopping_shots(rates, LEVEL, 100, cap), cap).mean()
+        ratios.append(unpaired / paired)
+        cells = f"{paired:,} | {unpaired:,} | {ratios[-1]:.2f} | {cap:,}, {mean:,.0f}"
+        seconds = f"{paired * ours:.2g}, {unpaired * sinter_seconds(distance, pair, 200_000):.2g}"
+        print(f"| {' against '.join(pair)} | {distance} | {cells} | {seconds} |", flush=True)
     print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}")
 
 

@@ -3,6 +3,7 @@
 Functions print nothing, take the study's folder as `root`, and raise `HarnessError` on bad input.
 """
 
+from harness.decoders.to_sinter import as_sinter
 from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.progress import Progress
 from harness.report.checks import Checks
@@ -10,6 +11,7 @@ from harness.verdicts.results import Results
 from harness.workflow.audit import audit
 from harness.workflow.check import check
 from harness.workflow.compare import compare
+from harness.workflow.conform import conform
 from harness.workflow.demo import demo
 from harness.workflow.doctor import doctor
 from harness.workflow.fit import fit
@@ -29,9 +31,11 @@ __all__ = [
     "Progress",
     "Results",
     "accuracy",
+    "as_sinter",
     "audit",
     "check",
     "compare",
+    "conform",
     "demo",
     "doctor",
     "fit",

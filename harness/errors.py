@@ -12,6 +12,10 @@ class HarnessError(Exception):
     exit_status = BAD_INPUT
 
 
+class DecoderError(HarnessError):
+    """A decoder raised an error, or gave the wrong kind of answer. Its process is still alive."""
+
+
 class Mismatch(HarnessError):
     """The evidence contradicts its freeze, or itself."""
 

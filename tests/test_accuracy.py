@@ -50,7 +50,7 @@ class Mine:
         calls += 1
         if calls == 3 and "STALL" in os.environ:
             pathlib.Path(os.environ["STALL"]).touch()
-            time.sleep(600)
+            time.sleep(60)
         if calls == 3 and "DIE" in os.environ:
             os.kill(os.getpid(), 11)
         detectors[:] = 1

@@ -46,5 +46,5 @@ def test_the_examples_run_in_a_new_study(tmp_path):
     shown = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True, check=True).stdout
     assert shown.split()[1:] == ["better", "holds"]
     for command in [*blocks("docs/decoders.md", "sh"), *blocks("docs/shots.md", "sh"), *blocks("docs/ci.md", "sh")]:
-        cli(root, *shlex.split(command)[1:])
+        cli(root, *shlex.split(command)[1:], status=int("conform" in command))
     assert Policy.model_validate(tomllib.loads(blocks("docs/ci.md", "toml")[0])).status == "timestamped"

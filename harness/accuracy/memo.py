@@ -98,8 +98,6 @@ class Memo:
         self._used = self._seen = self._asked = 0
 
     def __call__(self, shots: Bits) -> Bits:
-        if not len(shots):
-            return self._answers[:0]
         if self._seen >= _TRIAL_SHOTS and self._asked > (1 - _LEAST_HIT_RATE) * self._seen:
             return self._decode(shots)
         entries, ask, self._used = _look_up(*_keys(shots, self._relevant), self._slots, self._kept, self._used)

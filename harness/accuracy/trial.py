@@ -32,6 +32,7 @@ class Speed:
     single: float
     batched: float
     pure: bool
+    through_files: bool
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Trial:
                         f"{'it is declared pure, but ' * decoder.pure}{decoder.single.name} on single shots and "
                         f"{decoder.batched.name} on a batch disagree on {apart:.1%} of them."
                     )
-        return Speed(build, single, batched, decoder.pure), answers
+        return Speed(build, single, batched, decoder.pure, getattr(decoder.native, "through_files", False)), answers
 
     def answers(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> Bits:
         decoder = self._build(recipe, set_name, experiment)

@@ -253,6 +253,15 @@ def audit(
 
 
 @app.command()
+def conform(decoder: Annotated[str, Argument(help="A preset or module:attribute.")], as_json: Json = False) -> None:
+    """Try a decoder on models that are easy to get wrong."""
+    from harness.workflow.conform import conform
+
+    checks = conform(decoder)
+    _finish(checks, "checks", as_json, checks.exit_status)
+
+
+@app.command()
 def fit(basis: Annotated[str, Argument(help="The reference CPU.")] = "grace", as_json: Json = False) -> None:
     """Fit this machine's times to a reference CPU's."""
     from harness.workflow.fit import fit

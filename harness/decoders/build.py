@@ -11,7 +11,8 @@ from typing import Any
 import stim
 
 from harness.codes.experiment import Experiment
-from harness.decoders.interface import Answers, Bits, Recipe
+from harness.decoders.from_sinter import FromSinter
+from harness.decoders.interface import Recipe
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, suggest
 
@@ -35,7 +36,13 @@ def blaming(name: str, doing: str) -> Iterator[None]:
 def load(recipe: Recipe) -> Any:
     """Import the decoder's class or factory."""
     module, _, attribute = (PRESETS[recipe.use].target if recipe.use in PRESETS else recipe.use).partition(":")
-    found = importlib.import_module(module)
+    try:
+        found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if recipe.use not in PRESETS:
+            raise
+        needed = " ".join(PRESETS[recipe.use].libraries)
+        raise HarnessError(f"{recipe.use} needs a library that is missing ({error}): pip install {needed}") from None
     for part in attribute.split("."):
         if not hasattr(found, part):
             public = [name for name in dir(found) if not name.startswith("_")]
@@ -53,7 +60,7 @@ def build(recipe: Recipe, experiment: Experiment) -> Any:
         if options and not isinstance(factory, type):
             raise HarnessError(f"{recipe.use} is an object, not a class, so it cannot take options.")
         decoder = factory(**options) if isinstance(factory, type) else factory
-        return _FromSinter(decoder, model)
+        return FromSinter(decoder, model)
     if not callable(factory):
         raise HarnessError(f"{recipe.use} is a {type(factory).__name__}. Name a class or a function.")
     parameters = _parameters(factory)
@@ -72,16 +79,3 @@ def _parameters(factory: Any) -> list[inspect.Parameter] | None:
         return list(inspect.signature(factory).parameters.values())
     except ValueError:  # compiled classes have no signature
         return None
-
-
-class _FromSinter:
-    def __init__(self, decoder: Any, model: stim.DetectorErrorModel) -> None:
-        self.pure = getattr(decoder, "pure", False)
-        self._decode = decoder.compile_decoder_for_dem(dem=model).decode_shots_bit_packed
-        self._width = (model.num_observables + 7) // 8
-
-    def decode_packed(self, detectors: Bits) -> Any:
-        rows = self._decode(bit_packed_detection_event_data=detectors)
-        if rows.shape[-1] == self._width + 1:  # sinter's extra byte asks to discard the shot
-            return Answers(rows[:, :-1], gave_up=rows[:, -1] != 0)
-        return rows

@@ -7,11 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import pymatching
 import stim
-from numpy.typing import NDArray
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from harness.codes.faults import Symptom, Targets, either, error_lines
+from harness.codes.sector import connected_to_observables
 from harness.decoders.interface import Bits
 from harness.errors import HarnessError
 
@@ -33,22 +31,12 @@ class Matching:
             enable_correlations=correlated,
         )
         if not correlated and not usual.any():
-            self.relevant = _connected_to_observables(edges, model.num_detectors)
+            # Each part of the graph is matched alone, and a part that flips no observable cannot matter.
+            self.relevant = connected_to_observables(edges, model.num_detectors)
         if usual.any():
             flips = np.split(usual, [model.num_detectors])
             self.decode = _offset(self.decode, *flips)
             self.decode_packed = _offset(self.decode_packed, *(np.packbits(f, bitorder="little") for f in flips))
-
-
-def _connected_to_observables(edges: list[Symptom], detectors: int) -> NDArray[np.bool_]:
-    """Plain matching solves each part of its graph alone, and a part that flips no observable cannot matter.
-
-    In a memory experiment that is half of the detectors.
-    """
-    links = np.array([(edge[0], min(target, detectors)) for edge in edges for target in edge[1:]], int).reshape(-1, 2)
-    _, part = connected_components(coo_matrix((np.ones(len(links)), links.T), (detectors + 1,) * 2), directed=False)
-    relevant: NDArray[np.bool_] = part[:detectors] == part[detectors]
-    return relevant
 
 
 def _offset(decode: Callable[[Bits], Bits], detectors: Bits, observables: Bits) -> Callable[[Bits], Bits]:

@@ -15,11 +15,31 @@ class Preset:
     """The distributions whose versions can change its answers."""
 
 
-_MATCHING = "harness.decoders.matching:Matching"
+def _matching(correlated: bool) -> Preset:
+    options = {"correlated": correlated, "drop_hyperedges": False}
+    return Preset("harness.decoders.matching:Matching", options, ("pymatching",))
+
+
+def _relay(sector: bool) -> Preset:
+    legs = {"alpha": 1.0, "gamma0": 0.15, "pre_iter": 80, "num_sets": 300, "set_max_iter": 60, "stop_nconv": 5}
+    strengths = {"gamma_low": -0.22628432386414646, "gamma_high": 0.6216020925981884, "seed": 0}
+    return Preset("harness.decoders.relay:Relay", {"sector": sector, **legs, **strengths}, ("relay-bp",))
+
+
+def _bp_osd(sector: bool) -> Preset:
+    bp = {"bp_method": "minimum_sum", "ms_scaling_factor": 1.0, "max_iter": 80}
+    return Preset(
+        "harness.decoders.bp_osd:BpOsd", {"sector": sector, **bp, "osd_method": "osd_cs", "osd_order": 60}, ("ldpc",)
+    )
+
 
 PRESETS = {
-    "pymatching": Preset(_MATCHING, {"correlated": False, "drop_hyperedges": False}, ("pymatching",)),
-    "pymatching-correlated": Preset(_MATCHING, {"correlated": True, "drop_hyperedges": False}, ("pymatching",)),
+    "pymatching": _matching(correlated=False),
+    "pymatching-correlated": _matching(correlated=True),
+    "relay-bp": _relay(sector=False),
+    "relay-bp-sector": _relay(sector=True),
+    "bp-osd": _bp_osd(sector=True),
+    "bp-osd-full": _bp_osd(sector=False),
 }
 
 
@@ -36,6 +56,6 @@ def problem_with(use: str, options: dict[str, Any]) -> str | None:
     for key, value in options.items():
         if key not in defaults:
             return f'{use} has no option "{key}". {suggest(key, defaults)}'
-        if type(value) is not type(defaults[key]):
+        if type(value) is not type(defaults[key]) and (type(value), type(defaults[key])) != (int, float):
             return f"option {key} must be a {type(defaults[key]).__name__}, not {value!r}."
     return None

@@ -44,3 +44,13 @@ class ChunkResult(Record):
 
     chunk: ChunkEntry
     outcomes: dict[str, Outcomes]
+
+    def joined(self, later: "ChunkResult") -> "ChunkResult":
+        """With the failures in a later part of the same chunk."""
+        outcomes = {}
+        for name, first in self.outcomes.items():
+            second = later.outcomes[name]
+            wrong = [a + b for a, b in zip(first.wrong, second.wrong, strict=True)]
+            gave_up = (first.gave_up or []) + (second.gave_up or [])
+            outcomes[name] = first.model_copy(update={"wrong": wrong, "gave_up": gave_up or None})
+        return ChunkResult(chunk=self.chunk, outcomes=outcomes)

@@ -101,6 +101,8 @@ class DecoderSpec(OnSet):
     """The most shots that it may be given in one call."""
     gpu: bool = False
     """Whether it runs on an NVIDIA card, which is then watched while it is timed."""
+    timed: bool = True
+    """Whether the plan's timing includes it."""
     hosts: Names | None = None
     """Where it is timed. The first also reads its accuracy. By default, every host."""
     sources: list[str] = []
@@ -209,7 +211,7 @@ class Plan(Settings):
         return self.alpha_of(claim) / (sum(c.family == claim.family for c in self.claims) if claim.family else 1)
 
     def timed_in(self, decoder: str, mode: Mode) -> bool:
-        return mode != "device" or self.decoders[decoder].gpu
+        return self.decoders[decoder].timed and (mode != "device" or self.decoders[decoder].gpu)
 
     def speed_conditions(self, claim: Claim, candidate: str, against: str) -> Iterator[tuple[Mode, str, str]]:
         """Each mode, host and basis on which a claim needs a pair's speed-up."""

@@ -1,6 +1,7 @@
 """Where things lie in a study, and reading its plans."""
 
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +41,14 @@ class Study:
         return Registration(self, name)
 
     def with_baseline(self, decoder: dict[str, Any]) -> dict[str, Any]:
-        """A decoder's table, laid over the file in baselines/ that its `use` names, if it names one."""
+        """A decoder's table, laid over the file in baselines/ that its `use` names, or pointed at that entry point."""
         use = decoder.get("use")
         path = self.root / "baselines" / f"{use}.toml"
-        if not isinstance(use, str) or use in PRESETS or not plan_rules.is_name(use) or not path.is_file():
+        if not isinstance(use, str) or use in PRESETS or not plan_rules.is_name(use):
             return decoder
+        if not path.is_file():
+            offered = metadata.entry_points(group="qec_harness.decoders", name=use)
+            return next((decoder | {"use": entry.value} for entry in offered), decoder)
         base = settings.read_toml(path)
         settings.validate(DecoderSpec, base, path)
         return {**_merged(base, decoder), "use": base["use"]}

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from harness.progress import Progress
 from harness.records.outcomes import ChunkResult
 from harness.registration.plan import Plan
 from harness.stats import sequential
@@ -56,14 +55,12 @@ class Tally:
                 )
                 self.tables[pair] = self.tables.get(pair, Table(0, 0, 0, 0)) + Table.of(shots, a, b)
 
-    def consume(self, results: Iterable[ChunkResult], title: str, total: int, progress: Progress) -> None:
+    def consume(self, results: Iterable[ChunkResult]) -> None:
         """Add results until they end, or until a sequential design is decided."""
-        with progress.task(title, total, "shots", self.shots) as advance:
-            for result in results:
-                self.add(result)
-                advance(result.chunk.shots)
-                if self.decided:
-                    break
+        for result in results:
+            self.add(result)
+            if self.decided:
+                break
 
     @property
     def decided(self) -> bool:

@@ -13,7 +13,7 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 from typing import Any, Self
 
-from harness.errors import HarnessError
+from harness.errors import DecoderError, HarnessError
 
 Note = Callable[[str], None]
 """How a worker says what it is about to do, so that its death can be explained."""
@@ -89,7 +89,7 @@ class Worker:
             cause = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
             raise HarnessError(f"A worker {cause} while {self._doing()}.") from None
         if error is not None:
-            raise HarnessError(error)
+            raise DecoderError(error)
         return result
 
     def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:

@@ -115,7 +115,8 @@ def _powers(draft: Draft, speeds: Speeds, wanted: float, pilot: int | None, prog
             stream = survey.development_stream(plan, set_name, experiment, shots)
             job = Job(set_name, stream, [plan.recipe(name, set_name) for name in names], dict.fromkeys(names, shots))
             tally = Tally(plan, set_name, stopping=False)
-            tally.consume(pool.read(job, range(stream.chunks)), f"Pilot on {set_name}", shots, progress)
+            with progress.task(f"Pilot on {set_name}", shots, "shots") as advance:
+                tally.consume(pool.read(job, range(stream.chunks), advance))
             yield from (_power(plan, claim, set_name, pair, tally.tables[pair], wanted) for claim, pair in questions)
 
 

@@ -44,13 +44,9 @@ def compare(
 
     With `sequential`, `shots` is a cap, and the read stops once every comparison is decided.
     """
-    try:
-        study = Study.find()
-    except HarnessError:
-        study = Study(Path.cwd())
-    specs = _specs(study, decoders)
+    study, code = surroundings()
+    specs = specs_of(study, decoders)
     seed = secrets.randbelow(10**9) if seed is None else seed
-    code = Code(study.root, tuple(dict.fromkeys([str(Path.cwd()), str(study.root), *filter(None, sys.path)])))
     on_gpu = any(spec.gpu for spec in specs.values())
     with Pool(code, 1 if workers is None and on_gpu else workers) as pool:
         pool.start(-(-shots // CHUNK), [spec.use for spec in specs.values()])
@@ -68,7 +64,8 @@ def compare(
             {name: plan.limit(name, MAIN) for name in specs},
         )
         tally = Tally(plan, MAIN)
-        tally.consume(pool.read(job, range(stream.chunks)), "Reading", shots, progress)
+        with progress.task("Reading", shots, "shots") as advance:
+            tally.consume(pool.read(job, range(stream.chunks), advance))
     judged = []
     if time:
         plan, timed = _time(plan, stream, code, progress)
@@ -77,7 +74,16 @@ def compare(
     return analysis.analyse(plan, origin, {MAIN: tally}, judged)
 
 
-def _specs(study: Study, decoders: Sequence[str]) -> dict[str, DecoderSpec]:
+def surroundings() -> tuple[Study, Code]:
+    """The study around the working directory, or else that directory, and where decoders are looked for."""
+    try:
+        study = Study.find()
+    except HarnessError:
+        study = Study(Path.cwd())
+    return study, Code(study.root, tuple(dict.fromkeys([str(Path.cwd()), str(study.root), *filter(None, sys.path)])))
+
+
+def specs_of(study: Study, decoders: Sequence[str]) -> dict[str, DecoderSpec]:
     """A decoder that is given twice gets a number, so that it can be timed against itself."""
     if isinstance(decoders, str) or not decoders:
         raise HarnessError("Give a list of decoders, the candidate first: --decoder A --decoder B.")

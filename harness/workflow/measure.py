@@ -79,12 +79,8 @@ def _read(frozen: Frozen, set_name: str, decoders: list[str], pool: Pool, progre
     # After a crash between two outcome files, a sequential set's end is already in its manifest.
     end = sum(1 for _ in evidence.manifest(frozen, set_name)) or job.stream.chunks
     if not tally.decided:
-        tally.consume(
-            journal.extend(pool.read(job, range(tally.chunks, end))),
-            f"Reading {set_name}",
-            job.stream.shots,
-            progress,
-        )
+        with progress.task(f"Reading {set_name}", job.stream.shots, "shots", tally.shots) as advance:
+            tally.consume(journal.extend(pool.read(job, range(tally.chunks, end), advance)))
     journal.finish()
 
 

@@ -183,8 +183,9 @@ class Replay:
                 job.stream, randomness=secrets.token_bytes(32), tag=seeds.tag("audit"), shots=shots
             )
             new = Tally(self.frozen.plan, name, stopping=False)
-            results = self.pool.read(dataclasses.replace(job, stream=stream), range(stream.chunks if decoders else 0))
-            new.consume(results, f"Fresh shots of {name}", shots, self.progress)
+            with self.progress.task(f"Fresh shots of {name}", shots, "shots") as advance:
+                chunks = range(stream.chunks if decoders else 0)
+                new.consume(self.pool.read(dataclasses.replace(job, stream=stream), chunks, advance))
             for decoder in decoders:
                 counts = [[t.failures[decoder], t.read[decoder] - t.failures[decoder]] for t in (old, new)]
                 p = fisher_exact(counts).pvalue
