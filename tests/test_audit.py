@@ -329,7 +329,7 @@ FORGERIES = {
         "found attempt 1",
     ),
     "good window called bad": (
-        lambda r: edit_run(r, lambda heats: plain_window(heats).update(mismatches=5)),
+        lambda r: edit_run(r, lambda heats: plain_window(heats).update(cpu_ns=10**12)),
         "timing windows",
         "heat 2: expected",
     ),

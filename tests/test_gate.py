@@ -117,6 +117,14 @@ def test_a_decoder_that_no_longer_runs_has_regressed(root):
         (lambda root: replace(root / "reports/index.md", "| x |", "| invented |"), 1, "which was never frozen"),
         (
             lambda root: (shutil.rmtree(root / "reports/x"), replace(root / "reports/index.md", ": fails", ": holds")),
+            1,
+            'says "reversed: holds" of x',
+        ),
+        (
+            lambda root: (
+                shutil.rmtree(root / "reports/x"),
+                replace(root / "reports/index.md", "; reversed: fails", ""),
+            ),
             3,
             "does not list the verdicts of x",
         ),

@@ -56,6 +56,7 @@ def load(root, plan):
         ("[sets.d3]", '[sets."../d3"]', "is not a valid name"),
         (SET, SET + 'tag = "t"\n' + SET.replace("sets.d3", "sets.e") + 'tag = "t"\n', "would share their seeds"),
         ("chunk = 5_000", 'tag = "qec-harness development d3\\n"', "is kept for development"),
+        (CLAIM, CLAIM + '[timing]\nmodes = ["single"]\nbatch_sweep = [8]', 'needs the mode "batched"'),
         ("[sets.d3]", "[sets.d3", "not valid TOML"),
         ("[beacon]", '[follows]\nregistration = "a"\nkind = "amendment"\n[beacon]', "an amendment needs its reason"),
     ],

@@ -101,13 +101,17 @@ def test_an_interrupted_run_is_resumed_and_a_later_one_is_only_listed(tmp_path):
             return contextlib.nullcontext(advance)
 
     root = study(
-        tmp_path, PLAN.replace('accuracy = "better"', "faster = 0.001") + TIMING + "batch = 64\nbatch_sweep = [8]"
+        tmp_path / "study",
+        PLAN.replace('accuracy = "better"', "faster = 0.001") + TIMING + "batch = 64\nbatch_sweep = [8]",
     )
     api.register("x", root=root)
     with pytest.raises(KeyboardInterrupt):
         api.timing("x", root=root, progress=Interrupt())
     first = (root / "timing/x/local/run-1/heat-0001.json").read_bytes()
     assert api.gate(root=root).exit_status == 3
+    overtaken = shutil.copytree(root, tmp_path / "overtaken")
+    api.timing("x", root=overtaken, only=["plain"])
+    assert [run.decides for run in api.timing("x", root=overtaken).timing_runs] == [[], ["plain"], ["correlated"]]
     results = api.run("x", root=root)
     assert (root / "timing/x/local/run-1/heat-0001.json").read_bytes() == first
     assert (results.marks, results.claims[0].verdict, results.sets["d3"].shots) == (["timing only"], "holds", 0)

@@ -157,6 +157,16 @@ def test_a_disturbed_heat_is_replaced_at_most_twice_and_the_first_complete_run_d
     assert "stop other work" in results.notes[-1]
 
 
+def test_a_decoder_that_fails_on_its_timing_shots_gets_no_new_ones():
+    plan = plan_of(BASE + TIMED + claim("faster = 0.5"))
+    run = samples.run(
+        plan, lambda decoder, process, attempt: measured(mismatches=(decoder, process, attempt) == ("a", 1, 1))
+    )
+    results = judge(plan, runs=[run])
+    assert (len(run.heats), results.claims[0].verdict) == (1, "not established")
+    assert [(lost.decoder, lost.process) for lost in results.timing_runs[0].missing] == [("a", 1)]
+
+
 def test_whole_windows_come_in_an_order_that_favours_nobody():
     plan = plan_of(BASE + TIMED + 'timing.profile = "paper"')
     runs = [samples.run(plan, steady({}), number, decoders=["a", "b"]) for number in range(400)]
@@ -233,8 +243,12 @@ def test_the_basis_converts_cpu_time_only_and_flags_what_hangs_on_it():
         plan, runs=[samples.run(plan, times, fits={"grace": fitted})], references={"grace": fitted.reference}
     )
     raw, grace = results.speedups
-    assert (raw.slowest_vs_fastest, raw.flags, grace.slowest_vs_fastest) == (0.8, [], pytest.approx(1.2, abs=0.002))
-    assert [flag.split(" changes")[0] for flag in grace.flags] == ["the basis", "a factor within the fit's spread"]
+    assert (raw.slowest_vs_fastest, raw.flags, grace.slowest_vs_fastest) == (
+        0.8,
+        ["not interleaved"],
+        pytest.approx(1.2, abs=0.002),
+    )
+    assert [flag.split(" changes")[0] for flag in grace.flags[:2]] == ["the basis", "a factor within the fit's spread"]
     assert [time.factors["grace"] for time in results.times] == pytest.approx([1, 1.5, 1.5], abs=0.001)
     assert results.claims[0].verdict == "fails"
     assert "converted to grace" in markdown.report(results)

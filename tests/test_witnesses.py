@@ -143,7 +143,10 @@ def test_a_failed_push_can_be_resumed_and_is_not_made_too_late(tmp_path, world):
     world.clock.offset = 300
     assert register(late, world).status == "timestamped"
     assert git(world.bare, "rev-list", "--all") == ""
-    world.clock.offset = 0
+    git(late, "push", "origin", "main")
+    assert register(late, world).status == "timestamped"
+    git(world.bare, "update-ref", "-d", "refs/heads/main")
+    world.clock.offset, world.github.rows = 0, []
     commit(root)  # the pushed tip is now a descendant of the freeze
     assert register(root, world).status == "registered"
 

@@ -15,6 +15,7 @@ from harness.decoders.build import blaming
 from harness.decoders.calling import Decoder, Method
 from harness.decoders.interface import Bits, Recipe
 from harness.errors import HarnessError
+from harness.registration.plan_timing import Timing
 from harness.workers.process import Note
 
 _ENOUGH_S = 0.02
@@ -32,7 +33,6 @@ class Speed:
     single: float
     batched: float
     pure: bool
-    through_files: bool
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Trial:
         if event == "open" and not isinstance(arguments[0], int):
             self._opened[bool(arguments[2] & os.O_CREAT)].add(Path(os.fsdecode(arguments[0])).absolute())
 
-    def run(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> tuple[Speed, Bits]:
+    def run(
+        self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits, timing: Timing | None, gpu: bool
+    ) -> tuple[Speed, Bits]:
         """Its speed, and a fresh build's answers to as many of the shots as it can decode in a moment."""
         started = time.perf_counter()
         decoder = self._build(recipe, set_name, experiment)
@@ -78,14 +80,15 @@ class Trial:
                     "built twice, it gives different answers to the same shots, so no audit could replay it. "
                     "Seed it, and keep its state in the object."
                 )
-            if decoder.pure or decoder.single is not decoder.batched:
-                apart = (other.decode(shots, other.single, 1) != answers).any(axis=1).mean()
-                if apart > (0 if decoder.pure else _MOST_APART):
-                    raise HarnessError(
-                        f"{'it is declared pure, but ' * decoder.pure}{decoder.single.name} on single shots and "
-                        f"{decoder.batched.name} on a batch disagree on {apart:.1%} of them."
-                    )
-        return Speed(build, single, batched, decoder.pure, getattr(decoder.native, "through_files", False)), answers
+            apart = float((other.decode(shots, other.single, 1) != answers).any(axis=1).mean())
+            if apart > (0 if decoder.pure else _MOST_APART if decoder.single is not decoder.batched else 1):
+                raise HarnessError(
+                    f"{'it is declared pure, but ' * decoder.pure}{decoder.single.name} on single shots and "
+                    f"{decoder.batched.name} on a batch disagree on {apart:.1%} of them."
+                )
+            if timing:
+                _require_timeable(decoder, apart, timing, gpu)
+        return Speed(build, single, batched, decoder.pure), answers
 
     def answers(self, recipe: Recipe, set_name: str, experiment: Experiment, shots: Bits) -> Bits:
         decoder = self._build(recipe, set_name, experiment)
@@ -118,8 +121,27 @@ def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> f
 
     count = 1
     while True:
-        inside = 1e-9
-        decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
+        for _ in range(2):  # the first call of a size may compile for it
+            inside = 1e-9
+            decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
+            if inside <= _ENOUGH_S:
+                break
         if inside > _ENOUGH_S or count >= len(shots):
             return inside / min(count, len(shots))
         count *= 4
+
+
+def _require_timeable(decoder: Decoder, apart: float, timing: Timing, gpu: bool) -> None:
+    """Find out before the freeze what would cost it every timing window."""
+    if getattr(decoder.native, "through_files", False):
+        raise HarnessError(
+            "it decodes only through files, so its time would not be that of decoding. "
+            "Leave it out of timing: in a plan, set timed = false on it."
+        )
+    if "single" in timing.modes and apart > timing.max_mismatch:
+        raise HarnessError(
+            f"{apart:.2%} of its answers to single shots differ from those in a batch, so its windows would be "
+            'rejected. Raise timing.max_mismatch, or leave out the mode "single".'
+        )
+    if gpu and "device" in timing.modes and not all(hasattr(decoder.native, hook) for hook in ("upload", "run")):
+        raise HarnessError('the mode "device" needs the methods upload and run.')

@@ -66,7 +66,7 @@ class Setting(Record):
 
 
 class Measured(Record):
-    """What a window that ran to its end recorded. Probes add up over its slices and processes."""
+    """What a window that ran to its end recorded. Probes add up over its slices, and take its worst process."""
 
     shots: int = Field(gt=0)
     slice_ns: list[int]
@@ -115,6 +115,8 @@ class Window(Record):
     process: int
     measured: Measured | None = None
     error: str | None = None
+    on_shots: bool = False
+    """Whether the error came after the warm-up."""
 
 
 class Heat(Record):
@@ -128,6 +130,7 @@ class Heat(Record):
     windows: list[Window]
     wall_ns: int = Field(gt=0)
     steal_ns: int | None
+    """On the timed core that lost most."""
     throttled_ns: int | None
     reference_before: list[PositiveFloat] = Field(min_length=1)
     """Microseconds a shot of the reference workload, on each timed core."""

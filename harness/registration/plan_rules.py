@@ -117,6 +117,8 @@ def _timing(plan: Plan) -> Problems:
         yield from _unknown(("timing", "noise_floor"), "decoder", [timing.noise_floor], plan.decoders)
         if "device" in timing.modes and not any(spec.gpu for spec in plan.decoders.values()):
             yield ("timing", "modes"), 'the mode "device" needs a decoder with gpu = true.'
+        if timing.batch_sweep and "batched" not in timing.modes:
+            yield ("timing", "batch_sweep"), 'this needs the mode "batched".'
         for key in ("deadline_us", "round_us"):
             if getattr(timing, key) and "single" not in timing.modes:
                 yield ("timing", key), 'this needs the mode "single".'

@@ -134,7 +134,7 @@ def _speedups(results: Results) -> Table:
             "basis": s.basis if converted else "",
             "speed-up of A": wording.times(s.slowest_vs_fastest),
             "of means": wording.times(s.mean),
-            "remarks": "; ".join(s.flags + ([] if s.interleaved else ["not interleaved"])),
+            "remarks": "; ".join(s.flags),
         }
         for s in results.speedups
     ]

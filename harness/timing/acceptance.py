@@ -36,14 +36,19 @@ def rejections(heat: Heat, rules: Timing, session_reference: float) -> list[list
     return [list(_faults(window, heat, rules)) + host for window in heat.windows]
 
 
+def is_final(window: Window, rules: Timing) -> bool:
+    """Whether the decoder failed on its timing shots. A new attempt has new shots, and would hide the hard ones."""
+    m = window.measured
+    return window.on_shots if m is None else m.mismatches > rules.max_mismatch * m.shots
+
+
 def _disturbances(heat: Heat, rules: Timing, session_reference: float) -> Iterator[str]:
     measured = [window.measured for window in heat.windows if window.measured]
     wait = max((min(1.0, (m.wait_ns or 0) / m.wall_ns) for m in measured), default=0.0)
     if wait > rules.max_wait:
         yield f"another process had the core for {wait:.1%} of a window (limit {rules.max_wait:.1%})"
-    available = heat.wall_ns * len(heat.cores or [0])
-    if (heat.steal_ns or 0) > rules.max_steal * available + 2 * TICK_NS:
-        yield f"the hypervisor took {(heat.steal_ns or 0) / available:.1%} of the time (limit {rules.max_steal:.1%})"
+    if (heat.steal_ns or 0) > rules.max_steal * heat.wall_ns + 2 * TICK_NS:
+        yield f"the hypervisor took {(heat.steal_ns or 0) / heat.wall_ns:.1%} of the time (limit {rules.max_steal:.1%})"
     if (heat.throttled_ns or 0) > rules.max_throttled_ns:
         yield f"the cgroup's CPU quota held processes back for {(heat.throttled_ns or 0) / 1e6:.1f} ms"
     if rules.reference == "reject":
@@ -59,7 +64,7 @@ def _faults(window: Window, heat: Heat, rules: Timing) -> Iterator[str]:
     if m is None:
         yield (window.error or "it recorded nothing").rstrip(".")
         return
-    if m.mismatches > rules.max_mismatch * m.shots:
+    if is_final(window, rules):
         yield f"{m.mismatches:,} of its {m.shots:,} timed answers differ from the untimed pass"
     if heat.cores and (strays := sorted(set(m.allowed_cores or ()) - set(heat.cores))):
         yield f"it had threads or processes on cores {strays}, outside {heat.cores}"

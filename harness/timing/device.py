@@ -15,14 +15,14 @@ from harness.workers.process import Note
 
 _BLOCK = 100
 """Replays that are queued before the host waits for the card."""
+_HEAD_START_CYCLES = 20_000_000
+"""The card spins while a block is queued, so that no interval includes waiting for the host."""
 
 
 class Replayer:
     """Captures the decoder's `run` on one shot, and replays it with each shot already on the card."""
 
     def __init__(self, hooks: DeviceHooks, experiment: Experiment) -> None:
-        if not hasattr(hooks, "upload") or not hasattr(hooks, "run"):
-            raise HarnessError('the mode "device" needs the methods upload and run.')
         self._hooks = hooks
         self._format = Method("run", hooks.run, experiment.detectors, experiment.observables)
         self._input = hooks.upload(np.zeros((1, experiment.detectors), np.uint8))
@@ -45,6 +45,7 @@ class Replayer:
             with torch.cuda.stream(self._stream):
                 block = self._hooks.upload(rows)
                 outputs = self._output.new_empty((len(rows), *self._output.shape[1:]))
+                torch.cuda._sleep(_HEAD_START_CYCLES)
                 for i, (start, stop) in enumerate(events):
                     self._input.copy_(block[i : i + 1])
                     start.record(self._stream)

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import platform
+import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
@@ -87,6 +88,7 @@ def away_from(cores: list[int] | None) -> Iterator[None]:
     """Keep this thread, and those that it starts, off the timed cores and their siblings, if there are others."""
     inherited = available_cores()
     others = [c for group in physical_cores() or () if set(group).isdisjoint(cores or ()) for c in group]
+    others = others or [core for core in inherited or () if core not in (cores or ())]
     if inherited is None or not others:
         yield
         return
@@ -116,10 +118,16 @@ def _ticks(core: int) -> list[int]:
     return [int(word) for word in (_field("/proc/stat", f"cpu{core} ") or "").split()]
 
 
-def steal_ns(cores: list[int] | None) -> int | None:
-    """The time that a hypervisor has taken from these cores."""
-    ticks = [_ticks(core) for core in cores or ()]
-    return sum(row[7] for row in ticks) * TICK_NS if ticks and all(len(row) > 7 for row in ticks) else None
+def steal_meter(cores: list[int] | None) -> Callable[[], int | None]:
+    """Gives the most time that a hypervisor has taken from any one of these cores since now."""
+    before = {core: _ticks(core) for core in cores or ()}
+
+    def stolen() -> int | None:
+        if not before or any(len(ticks) < 8 for ticks in before.values()):
+            return None
+        return max(_ticks(core)[7] - ticks[7] for core, ticks in before.items()) * TICK_NS
+
+    return stolen
 
 
 def throttled_ns(mounts: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int | None:
@@ -152,7 +160,7 @@ def read_bytes() -> int | None:
 def peak_bytes() -> int:
     """The most memory that this process has held. On Linux, getrusage would count its parent's too."""
     kilobytes = _field("/proc/self/status", "VmHWM")
-    return int(kilobytes.split()[0]) * 1024 if kilobytes else psutil.Process().memory_info().rss
+    return int(kilobytes.split()[0]) * 1024 if kilobytes else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def since(before: int | None, after: int | None) -> int | None:

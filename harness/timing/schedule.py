@@ -12,7 +12,7 @@ from harness.registration.plan import Plan
 from harness.registration.plan_timing import Timing
 from harness.shots import seeds
 from harness.shots.stream import SamplerName, Stream
-from harness.timing.acceptance import rejections
+from harness.timing.acceptance import is_final, rejections
 
 Slot = tuple[str, int]
 """A decoder, and the number of one of its processes."""
@@ -123,8 +123,11 @@ def calls(
             # Two processes on one card would each be the other's foreign process.
             sliced = [slot for slot in order if rules.slice_ms and not contest.entrants[slot[0]].gpu]
             for group in [sliced] * bool(sliced) + [[slot] for slot in order if slot not in sliced]:
+                if not set(group) & set(waiting):
+                    continue
                 yield Call(contest, attempt, group, own)
-                reasons = rejections(heats[position], rules, session_reference)
+                heat, position = heats[position], position + 1
+                reasons = rejections(heat, rules, session_reference)
                 accepted = [slot for slot, against in zip(group, reasons, strict=True) if not against]
-                waiting = [slot for slot in waiting if slot not in accepted]
-                position += 1
+                out = {window.decoder for window in heat.windows if is_final(window, rules)}
+                waiting = [slot for slot in waiting if slot not in accepted and slot[0] not in out]

@@ -148,12 +148,12 @@ class Session:
                 before = self._segment(cores)
                 for window in windows:
                     window.warm()
-                steal, throttled, opened = host.steal_ns(cores), host.throttled_ns(), time.perf_counter_ns()
+                stolen, throttled, opened = host.steal_meter(cores), host.throttled_ns(), time.perf_counter_ns()
                 with watch or contextlib.nullcontext():
                     self._take_turns(call, windows)
                 wall_ns = time.perf_counter_ns() - opened
                 steal, throttled = (
-                    host.since(steal, host.steal_ns(cores)),
+                    stolen(),
                     host.since(throttled, host.throttled_ns()),
                 )
                 after = self._segment(cores)

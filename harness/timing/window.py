@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,11 +20,12 @@ from harness.registration.plan_timing import Timing
 from harness.shots.stream import SamplerName
 from harness.timing import host
 from harness.timing.schedule import Call, Slot
-from harness.timing.stopwatch import Lap, Stopwatch, Summary
+from harness.timing.stopwatch import Lap, Stopwatch, Summary, Times
 from harness.workers.process import Code, Worker
 
 _HEAD_START_NS = 2_000_000
 """Time for each process of a parallel window to get its order, so that all start together."""
+_LEAST_REPEATED = 20
 _PROBE_GROUPS, _PROBE_SHOTS, _PROBE_POOL = 3, 32, 4096
 
 
@@ -67,6 +69,19 @@ def _unseen(pool: Bits, seen: set[bytes], size: int) -> list[Bits]:
             return np.split(rows[: _PROBE_GROUPS * size], _PROBE_GROUPS)
         pool = pool ^ np.roll(pool, shift, axis=0)
     return []
+
+
+def _gain_within(inputs: Inputs, times: Times) -> float | None:
+    """How much faster single shots were the second time that the window met their syndrome.
+
+    This sees a cache that is full, or too choosy, by the time of the probe.
+    """
+    met: dict[bytes, list[int]] = {}
+    for syndrome, ns in zip(_syndromes(inputs.shots), times.tolist(), strict=True):
+        met.setdefault(syndrome, []).append(ns)
+    warmed = set(_syndromes(inputs.warm))
+    gains = [ns[0] / max(ns[1], 1) for syndrome, ns in met.items() if len(ns) > 1 and syndrome not in warmed]
+    return statistics.median(gains) if len(gains) >= _LEAST_REPEATED else None
 
 
 class Running:
@@ -159,9 +174,11 @@ class Running:
     def record(self, gpu: GpuTrace | None) -> Window:
         name, process = self.slot
         if self.error is not None:
-            return Window(decoder=name, process=process, error=self.error)
+            return Window(decoder=name, process=process, error=self.error, on_shots=self.projected_ns > 0)
         laps, first = [lap for members in self._laps for lap in members], self._summaries[0]
         per_shot = self._call.contest.setting.mode != "batched"
+        gains = [summary.repeat_gain for summary in self._summaries]
+        gains += [_gain_within(self._inputs[0], first.times)] if per_shot else []
 
         def total(values: list[int | None]) -> int | None:
             return None if None in values else sum(value or 0 for value in values)
@@ -171,15 +188,17 @@ class Running:
             slice_ns=[max(lap.ns for lap in members) for members in self._laps],
             latencies=encode_times(first.times) if per_shot else None,
             failed=failed_shots(first.answers, self._inputs[0].truth) if per_shot else None,
-            wall_ns=sum(lap.wall_ns for lap in laps),
-            cpu_ns=sum(lap.cpu_ns for lap in laps),
-            wait_ns=total([lap.wait_ns for lap in laps]),
+            wall_ns=sum(max(lap.wall_ns for lap in members) for members in self._laps),
+            cpu_ns=sum(max(lap.cpu_ns for lap in members) for members in self._laps),
+            wait_ns=max(
+                (total([lap.wait_ns for lap in own]) for own in zip(*self._laps, strict=True)), key=lambda ns: ns or 0
+            ),
             read_bytes=total([lap.read_bytes for lap in laps]),
             allowed_cores=sorted(self._allowed) if self._cores else None,
             answers_sha256=files.sha256(b"".join(summary.answers.tobytes() for summary in self._summaries)),
             mismatches=self._mismatches,
             repeats=self._repeats,
-            repeat_gain=max((s.repeat_gain for s in self._summaries if s.repeat_gain is not None), default=None),
+            repeat_gain=max((gain for gain in gains if gain is not None), default=None),
             build_ns=first.build_ns,
             first_call_ns=first.first_call_ns,
             peak_bytes=first.peak_bytes,

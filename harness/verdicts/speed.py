@@ -34,6 +34,7 @@ def _on_each_basis(plan: Plan, set_name: str, setting: Setting, pair: Pair, runs
     if not all(sides):
         return
     raw = latency.speed_up(*([window.measured.us_per_shot for window in side] for side in sides))
+    interleaved = runs[0] is runs[1] and len({window.heat for side in sides for window in side}) == 1
     claims = [claim for claim in plan.claims if pair in claim.pairs() and set_name in plan.sets_of(claim)]
     thresholds = sorted({claim.faster for claim in claims if claim.faster} or {1.0})
     for basis in [RAW, *runs[0].conversions]:
@@ -63,6 +64,6 @@ def _on_each_basis(plan: Plan, set_name: str, setting: Setting, pair: Pair, runs
             mean=wording.round_down(raw.mean * scale, DIGITS),
             fastest_vs_slowest=raw.fastest_vs_slowest * scale,
             chance=raw.chance,
-            interleaved=runs[0] is runs[1] and len({window.heat for side in sides for window in side}) == 1,
-            flags=flags,
+            interleaved=interleaved,
+            flags=flags + ["not interleaved"] * (not interleaved),
         )

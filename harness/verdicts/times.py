@@ -13,7 +13,7 @@ from harness.stats.conversion import Conversion, Factor
 from harness.timing import acceptance, fit
 from harness.verdicts import wording
 from harness.verdicts.accuracy import Z95
-from harness.verdicts.results import Backlog, Deadline, FitResult, Percentile, RunResult, Time
+from harness.verdicts.results import Backlog, Deadline, FitResult, Percentile, Rejection, RunResult, Time
 from harness.verdicts.windows import Accepted, Judged
 
 _PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999}
@@ -102,8 +102,17 @@ def fit_result(title: str, conversion: Conversion) -> FitResult:
     )
 
 
+def _missing(judged: Judged, processes: int) -> list[Rejection]:
+    """For each time that the run lacks, the last rejection of a window that was never made good."""
+    made = {(s, str(setting), name, w.process) for (s, setting, name), found in judged.accepted.items() for w in found}
+    lost = [
+        r for r in judged.rejected if r.process < processes and (r.set, r.setting, r.decoder, r.process) not in made
+    ]
+    return list({(r.set, r.setting, r.decoder): r for r in lost}.values())
+
+
 def run_result(plan: Plan, judged: Judged, decides: list[str]) -> RunResult:
-    header, heats, attempts = judged.run.header, judged.run.heats, (plan.timing or Timing()).attempts
+    header, heats = judged.run.header, judged.run.heats
     traces = [w.measured.gpu for heat in heats for w in heat.windows if w.measured and w.measured.gpu]
     ratios = [us / header.session_reference for heat in heats for us in heat.reference_before + heat.reference_after]
     return RunResult(
@@ -116,7 +125,7 @@ def run_result(plan: Plan, judged: Judged, decides: list[str]) -> RunResult:
         gpu=traces[0].name if traces else None,
         windows=sum(len(heat.windows) for heat in heats),
         rejected=judged.rejected,
-        missing=list({(r.set, r.setting, r.decoder): r for r in judged.rejected if r.attempt == attempts}.values()),
+        missing=_missing(judged, (plan.timing or Timing()).processes) if judged.run.complete else [],
         unknown=sorted({probe for heat in heats for probe in acceptance.unknown_probes(heat)}),
         reference_ratio=(min(ratios), max(ratios)) if ratios else None,
         mean_us={

@@ -59,17 +59,17 @@ def _cpu() -> Iterator[tuple[str, str | None, str]]:
     yield "governor", machine.governor, '"performance" keeps the clock steady'
     yield "turbo", switch[machine.turbo], "with turbo, the clock depends on the other cores' load"
     yield "SMT", switch[machine.smt], "work on a timed core's sibling slows it unseen"
-    before = host.wait_ns(), host.steal_ns(machine.cores), host.throttled_ns()
+    wait, stolen, throttled = host.wait_ns(), host.steal_meter(machine.cores), host.throttled_ns()
     end = time.monotonic() + _LOOK_S
     while time.monotonic() < end:
         pass
-    after = host.wait_ns(), host.steal_ns(machine.cores), host.throttled_ns()
+    losses = host.since(wait, host.wait_ns()), stolen(), host.since(throttled, host.throttled_ns())
     probes = [
         ("run-queue wait", "shows other processes on the timed core"),
         ("steal", "shows a hypervisor taking the core"),
         ("cgroup throttling", "shows a CPU quota"),
     ]
-    for (item, meaning), lost in zip(probes, map(host.since, before, after), strict=True):
+    for (item, meaning), lost in zip(probes, losses, strict=True):
         yield item, None if lost is None else f"{lost / 1e9 / _LOOK_S:.1%} of a busy {_LOOK_S} s", meaning
     yield (
         "disk reads",

@@ -115,12 +115,12 @@ def timing(
 def _time(frozen: Frozen, host: str, decoders: list[str], earlier: list[Run], progress: Progress) -> None:
     plan, machine, registration = frozen.plan, this_host.machine(), frozen.registration
     assert plan.timing is not None
+    # Only the latest run of these decoders may go on. An earlier one would overrule a verdict once complete.
+    latest = [run for run in earlier if set(run.header.decoders) & set(decoders)][-1:]
     unfinished = [
         run
-        for run in earlier
-        if not run.complete
-        and run.header.decoders == decoders
-        and run.header.machine.fingerprint == machine.fingerprint
+        for run in latest
+        if not run.complete and (run.header.decoders, run.header.machine.fingerprint) == (decoders, machine.fingerprint)
     ]
     fits = {} if unfinished else {b: fit.stored(registration.study, b, r) for b, r in frozen.freeze.references.items()}
     this_host.choose_cores(plan.timing.parallel)  # refuses a host that has too few

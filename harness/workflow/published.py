@@ -73,6 +73,16 @@ def index(study: Study) -> str | None:
         if entry.abandoned and row.get("status") != "abandoned":
             raise NotCheckable(f"reports/index.md does not list {name} as abandoned. {again}")
         verdicts = [f"{c.name}: {c.verdict}" for c in (entry.results.claims if entry.results else ())]
+        for claim in (
+            set(row.get("claims", "").split("; ")) - set(map(markdown.escape, verdicts)) if entry.results else ()
+        ):
+            if claim.endswith(("holds", "fails")):
+                raise Mismatch(f'reports/index.md says "{claim}" of {name}, which does not follow from its records.')
+        unreported = not (
+            study.root / "reports" / entry.name / "results.json"
+        ).exists()  # else its own audit checked this row
+        if entry.results and unreported and row.get("status", entry.results.status) != entry.results.status:
+            raise NotCheckable(f"reports/index.md lists {name} as {row['status']}, not {entry.results.status}. {again}")
         decided = any(not verdict.endswith("not established") for verdict in verdicts)
         if decided and row.get("claims") != markdown.escape("; ".join(verdicts)):
             raise NotCheckable(f"reports/index.md does not list the verdicts of {name}. {again}")

@@ -69,17 +69,15 @@ class Tried:
 
 
 def try_decoder(plan: Plan, experiments: Mapping[str, Experiment], name: str, code: Code) -> Tried:
-    speeds, samples = {}, {}
+    speeds, samples, spec = {}, {}, plan.decoders[name]
+    timed = plan.timing if spec.timed else None, spec.gpu
     with Worker(Trial, code) as worker:
         for set_name, experiment in experiments.items():
             shots, _ = development_stream(plan, set_name, experiment, _TRIAL_SHOTS).draw_all()
-            speeds[set_name], answers = worker.call("run", plan.recipe(name, set_name), set_name, experiment, shots)
+            speeds[set_name], answers = worker.call(
+                "run", plan.recipe(name, set_name), set_name, experiment, shots, *timed
+            )
             samples[set_name] = shots[: len(answers)], answers
-            if plan.timing and plan.decoders[name].timed and speeds[set_name].through_files:
-                raise HarnessError(
-                    f'Decoder "{name}" decodes only through files, so its time would not be that of decoding. '
-                    "Leave it out of timing: in a plan, set timed = false on it."
-                )
         return Tried(speeds, samples, worker.call("used"))
 
 

@@ -91,8 +91,11 @@ def gather(frozen: Frozen, confirm: Confirm, clock: web.Clock, progress: Progres
     pushed = f"GitHub's record of the push to {wanted.repository}"
     attempt()
     if wanted.github and not registration.github_file.exists():
+        in_time = clock.now() < deadline
         _push(frozen, confirm, clock, deadline)
-        missing[pushed] = functools.partial(_record_push, frozen, clock)
+        missing[pushed] = functools.partial(
+            _record_push, frozen, clock, None if in_time else frozen.freeze.round_time - gap
+        )
         attempt()
     while missing and clock.now() + _RETRY_S < deadline:
         clock.sleep(_RETRY_S)
@@ -123,10 +126,13 @@ def _push(frozen: Frozen, confirm: Confirm, clock: web.Clock, deadline: float) -
         ) from None
 
 
-def _record_push(frozen: Frozen, clock: web.Clock) -> None:
+def _record_push(frozen: Frozen, clock: web.Clock, latest: int | None) -> None:
+    """A push after `latest` is the author's ordinary work, and was never meant as a witness."""
     record = find_push(frozen, f"refs/heads/{Git(frozen.registration.study.root).branch()}", clock)
     if record is None:
         raise web.Unreachable("its activity list does not show the push yet.")
+    if latest is not None and record.push.timestamp.timestamp() > latest:
+        raise web.Unreachable("the push came too late to be one.")
     base.write(frozen.registration.github_file, record)
 
 
