@@ -21,6 +21,7 @@ from harness.workers.process import Note
 
 Times = NDArray[np.int64]
 
+_REWARM_EVERY = 10
 _PREPARED_SHOTS = 512
 """How many single shots are unpacked ahead of their calls."""
 
@@ -86,6 +87,8 @@ class Stopwatch:
             self._method = decoder.batched if setting.mode == "batched" else decoder.single
             self._batch = min(setting.batch, recipe.batch or setting.batch)
             self._call = _synchronised(self._method.call, getattr(decoder.native, "synchronize", None))
+            # Extra calls would change the history of a decoder that may have a memory.
+            self._rewarms = decoder.pure and setting.mode == "single"
             self._decode: Callable[[Bits], tuple[Times, Bits]] = self._on_host
             if setting.mode == "device":
                 from harness.timing.device import Replayer  # imports torch
@@ -95,6 +98,7 @@ class Stopwatch:
 
     def warm(self, shots: Bits) -> float:
         """Returns the nanoseconds that the timing shots are likely to take."""
+        self._warm = shots
         with blaming(self._name, "warming up"):
             self._first_call_ns = int(self._decode(shots[:1])[0][0])
             gc.collect()
@@ -108,7 +112,10 @@ class Stopwatch:
         read, wait, wall = host.read_bytes(), host.wait_ns(), time.perf_counter_ns()
         cpu, own = _cpu_ns(), time.thread_time_ns()
         with blaming(self._name, "being timed"):
-            times, _ = self._laps[start] = self._decode(self._shots[start:stop])
+            # The other windows' turns have emptied the caches. Some warm-up shots fill them again, uncounted.
+            warm = self._warm[: (stop - start) // _REWARM_EVERY if self._rewarms else 0]
+            times, answers = self._decode(np.concatenate([warm, self._shots[start:stop]]))
+            times, _ = self._laps[start] = times[len(warm) :], answers[len(warm) :]
         own, cpu = time.thread_time_ns() - own, _cpu_ns() - cpu
         wait, wall = host.since(wait, host.wait_ns()), time.perf_counter_ns() - wall
         if wait is not None:  # waiting for the decoder's own threads is part of its time
