@@ -5,7 +5,7 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,6 +26,12 @@ def text_sha256(path: Path) -> str:
     return sha256(read_bytes(path).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
 
+def study_root(start: Path) -> Path | None:
+    return next(
+        (folder for folder in [start.resolve(), *start.resolve().parents] if (folder / "registrations").is_dir()), None
+    )
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -43,22 +49,28 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole, and if `durable`, on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with draft.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write(path: Path, content: bytes | str) -> None:
-    with replacing(path) as file:
+def output(path: Path) -> AbstractContextManager[BinaryIO]:
+    """A file that the user named. A pipe or a device such as /dev/null must be written to, not replaced."""
+    return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())
+
+
+def write(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 

@@ -1,6 +1,7 @@
 """A user's circuit or error model, checked and made ready for samplers and decoders."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,14 @@ MAX_QUBITS = 1_000_000
 MAX_TARGETS = 100_000_000
 
 
+@dataclass(frozen=True)
+class View:
+    """What one decoder is built from, where that is not what the shots are drawn from."""
+
+    circuit: str | None
+    model: str
+
+
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """Circuits and models travel as text, because Stim's own pickles round probabilities."""
@@ -28,6 +37,10 @@ class Experiment:
     faults: Faults
     exact: bool
     """Whether `faults` is the circuit's distribution, and not only an approximation of it."""
+    views: Mapping[str, View] = field(default_factory=dict)
+    """By decoder."""
+    postselected: tuple[int, ...] = ()
+    """A shot in which any of these detectors fires is discarded."""
 
     @property
     def detectors(self) -> int:
@@ -38,17 +51,24 @@ class Experiment:
         return self.faults.observables
 
 
-def load(path: Path, kind: Kind | None = None, *, gauge: bool = False) -> Experiment:
-    """Read a file. Without a `kind`, its name must end in `.stim` or `.dem`."""
+def kind_of(path: Path) -> Kind:
     kinds: dict[str, Kind] = {".stim": "circuit", ".dem": "dem"}
-    kind = kind or kinds.get(path.suffix.lower())
-    if kind is None:
+    if path.suffix.lower() not in kinds:
         raise HarnessError(f"{path}: name a Stim circuit (.stim) or a detector error model (.dem).")
-    return parse(files.read_text(path), kind, str(path), gauge=gauge)
+    return kinds[path.suffix.lower()]
 
 
-def parse(text: str, kind: Kind, name: str, *, gauge: bool = False) -> Experiment:
-    """`name` stands for the text in messages. `gauge` admits detectors that are random alone."""
+def load(path: Path, kind: Kind | None = None, *, gauge: bool = False, decompose: bool | None = None) -> Experiment:
+    """Read a file. Without a `kind`, its name must tell."""
+    kind = kind or kind_of(path)
+    return parse(files.read_text(path), kind, str(path), gauge=gauge, decompose=decompose)
+
+
+def parse(text: str, kind: Kind, name: str, *, gauge: bool = False, decompose: bool | None = None) -> Experiment:
+    """`name` stands for the text in messages. `gauge` admits detectors that are random alone.
+
+    By default a circuit's model is decomposed where that is needed and possible.
+    """
     if "\0" in text:
         raise HarnessError(f"{name}: this is not UTF-8 text. Save it as UTF-8.")
     try:
@@ -58,9 +78,12 @@ def parse(text: str, kind: Kind, name: str, *, gauge: bool = False) -> Experimen
         raise HarnessError(f"{name}: this is not a valid {what}. {_reason(error)}") from error
     _check_size(source, name)
     if isinstance(source, stim.DetectorErrorModel):
-        return Experiment(None, text, Faults.of(source), exact=True)
+        if decompose:
+            raise HarnessError(f"{name}: only a circuit can be decomposed. Leave out decompose, or give the circuit.")
+        faults = Faults.of(source)
+        return Experiment(None, text if decompose is None else faults.to_text(), faults, exact=True)
     try:
-        return _analyse(text, source, gauge)
+        return _analyse(text, source, gauge, decompose)
     except (ValueError, IndexError) as error:
         advice = ""
         if "non-deterministic detectors" in str(error):
@@ -72,7 +95,7 @@ def _reason(error: Exception) -> str:
     return str(error).strip().splitlines()[0][:300]
 
 
-def _analyse(text: str, circuit: stim.Circuit, gauge: bool) -> Experiment:
+def _analyse(text: str, circuit: stim.Circuit, gauge: bool, split: bool | None) -> Experiment:
     def derive(decompose: bool, approximate: bool) -> stim.DetectorErrorModel:
         return circuit.detector_error_model(
             decompose_errors=decompose, approximate_disjoint_errors=approximate, allow_gauge_detectors=gauge
@@ -84,11 +107,11 @@ def _analyse(text: str, circuit: stim.Circuit, gauge: bool) -> Experiment:
         model, exact = derive(decompose=False, approximate=True), False
     faults = Faults.of(model)
     # Stim splits even a two-detector fault where it can, which misleads matching on a graphlike model.
-    if not faults.graphlike:
+    if split or (split is None and not faults.graphlike):
         try:
             model = derive(decompose=True, approximate=True)
         except ValueError as error:
-            if "decompose" not in str(error):
+            if split or "decompose" not in str(error):
                 raise
     return Experiment(text, str(model), faults, exact)
 

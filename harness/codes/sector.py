@@ -11,11 +11,17 @@ from scipy.sparse.csgraph import connected_components
 from harness.codes.faults import Faults, Symptom
 
 
+def components(links: list[tuple[int, int]], nodes: int) -> NDArray[np.int32]:
+    """A number for each node, which is the same for those that a chain of links joins."""
+    graph = coo_matrix((np.ones(len(links)), np.array(links, int).reshape(-1, 2).T), (nodes, nodes))
+    part: NDArray[np.int32] = connected_components(graph, directed=False)[1]
+    return part
+
+
 def connected_to_observables(symptoms: Iterable[Symptom], detectors: int) -> NDArray[np.bool_]:
     """The detectors from which a chain of these symptoms leads to an observable."""
     ends = [(min(symptom[0], detectors), min(target, detectors)) for symptom in symptoms for target in symptom[1:]]
-    links = np.array(ends, int).reshape(-1, 2)
-    _, part = connected_components(coo_matrix((np.ones(len(links)), links.T), (detectors + 1,) * 2), directed=False)
+    part = components(ends, detectors + 1)
     connected: NDArray[np.bool_] = part[:detectors] == part[detectors]
     return connected
 

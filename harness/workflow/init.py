@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from importlib import metadata, resources
 from pathlib import Path
 
-import stim
-
 from harness import __version__, files
+from harness.codes import generate
 from harness.registration.git import Git
 
 EXAMPLE = "example"
@@ -42,7 +41,7 @@ def init(directory: Path | str = ".") -> Started:
     contents = {
         example / "plan.toml": _template("plan.toml"),
         example / "round.json": _template("round.json"),
-        example / "d5.stim": f"{_example_circuit()}\n",
+        example / "d5.stim": generate.circuit("surface_code:rotated_memory_x", 0.005, 5),
         root / "registrations" / "gate.toml": _template("gate.toml"),
         **{root / folder / "README.md": text + "\n" for folder, text in _FOLDERS.items()},
         root / "noxfile.py": _template("noxfile.txt"),
@@ -61,16 +60,6 @@ def init(directory: Path | str = ".") -> Started:
 
 def _template(name: str) -> str:
     return (resources.files(__package__) / "templates" / name).read_text(encoding="utf-8")
-
-
-def _example_circuit() -> stim.Circuit:
-    noise = [
-        "after_clifford_depolarization",
-        "before_round_data_depolarization",
-        "before_measure_flip_probability",
-        "after_reset_flip_probability",
-    ]
-    return stim.Circuit.generated("surface_code:rotated_memory_x", distance=5, rounds=5, **dict.fromkeys(noise, 0.005))
 
 
 def _requirement() -> tuple[str, bool]:

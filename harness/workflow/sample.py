@@ -29,11 +29,7 @@ def sample(
         raise HarnessError("The input, --out and --obs-out must be different files.")
     stream = seeded(experiment.load(paths[0]), sampler, seed, shots, str(file))
     with contextlib.ExitStack() as stack, progress.task("Sampling", shots, "shots") as advance:
-        # A pipe or a device such as /dev/null must be written to, not replaced.
-        outputs = [
-            stack.enter_context(p.open("wb") if p.exists() and not p.is_file() else files.replacing(p.resolve()))
-            for p in paths[1:]
-        ]
+        outputs = [stack.enter_context(files.output(path)) for path in paths[1:]]
         for chunk in map(stream.draw, range(stream.chunks)):
             for output, rows in zip(outputs, (chunk.detectors, chunk.observables), strict=False):
                 output.write(rows.data)
