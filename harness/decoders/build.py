@@ -41,7 +41,7 @@ def load(recipe: Recipe) -> Any:
     except ModuleNotFoundError as error:
         if recipe.use not in PRESETS:
             raise
-        needed = " ".join(PRESETS[recipe.use].libraries)
+        needed = " ".join(PRESETS[recipe.use].needs(recipe.options))
         raise HarnessError(f"{recipe.use} needs a library that is missing ({error}): pip install {needed}") from None
     for part in attribute.split("."):
         if not hasattr(found, part):
@@ -55,7 +55,8 @@ def build(recipe: Recipe, experiment: Experiment) -> Any:
     """The user's own object, or a thin wrapper around a `sinter.Decoder`."""
     factory = load(recipe)
     options = (PRESETS[recipe.use].options if recipe.use in PRESETS else {}) | recipe.options
-    model = stim.DetectorErrorModel(experiment.model)
+    view = experiment.views.get(recipe.name, experiment)
+    model = stim.DetectorErrorModel(view.model)
     if hasattr(factory, "compile_decoder_for_dem"):
         if options and not isinstance(factory, type):
             raise HarnessError(f"{recipe.use} is an object, not a class, so it cannot take options.")
@@ -70,7 +71,7 @@ def build(recipe: Recipe, experiment: Experiment) -> Any:
             for key in sorted(options.keys() - set(names)):
                 raise HarnessError(f'it has no option "{key}". {suggest(key, names)}')
         if any(p.name == "circuit" for p in parameters):
-            options["circuit"] = stim.Circuit(experiment.circuit) if experiment.circuit else None
+            options["circuit"] = stim.Circuit(view.circuit) if view.circuit else None
     return factory(model, **options)
 
 

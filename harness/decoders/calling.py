@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.codes.experiment import Experiment
-from harness.decoders.build import build
+from harness.decoders.decided import Decided, Floats
 from harness.decoders.interface import Answers, Bits, Recipe
 from harness.errors import HarnessError
 
@@ -55,10 +55,7 @@ def settle(raw: Any) -> Any:
 
 @dataclass(frozen=True)
 class Method:
-    """A decoder's bare method, with the conversions to and from it kept apart so that timing omits them.
-
-    Answers are rows of bytes: the packed predictions, then a byte that is 1 if the decoder gave up.
-    """
+    """A decoder's bare method, with the conversions to and from it kept apart so that timing omits them."""
 
     name: str
     call: Callable[[Bits], Any]
@@ -72,11 +69,11 @@ class Method:
             return list(rows)
         return [rows[start : start + batch] for start in range(0, len(rows), batch)]
 
-    def answers(self, arguments: Sequence[Bits], returned: Sequence[Any]) -> Bits:
+    def answers(self, arguments: Sequence[Bits], returned: Sequence[Any]) -> Decided:
         """Check and join what the calls returned, each of which has been through `settle`."""
         if self.name == "decode":
             return self._rows(self._join(returned), len(arguments))
-        return np.concatenate([self._rows(raw, len(rows)) for rows, raw in zip(arguments, returned, strict=True)])
+        return Decided.joined([self._rows(raw, len(rows)) for rows, raw in zip(arguments, returned, strict=True)])
 
     def _join(self, returned: Sequence[Any]) -> Answers:
         predictions, gave_up = [], []
@@ -90,9 +87,15 @@ class Method:
                     "a 0 or 1 for each observable, not a correction."
                 )
             predictions.append(row)
-        return Answers(np.array(predictions), np.array(gave_up))
+        given = {
+            i: raw.confidence for i, raw in enumerate(returned) if type(raw) is Answers and raw.confidence is not None
+        }
+        confidence = np.array([given.get(i, -np.inf) for i in range(len(returned))]) if given else None
+        if given and not all(gave or i in given for i, gave in enumerate(gave_up)):
+            raise HarnessError("decode gave a confidence for some shots, and none for others.")
+        return Answers(np.array(predictions), np.array(gave_up), confidence)
 
-    def _rows(self, raw: Any, shots: int) -> Bits:
+    def _rows(self, raw: Any, shots: int) -> Decided:
         answers = raw if type(raw) is Answers else Answers(raw)
         predictions, packed = np.asarray(answers.predictions), self.name == "decode_packed"
         width = (self.observables + 7) // 8
@@ -107,15 +110,18 @@ class Method:
             raise HarnessError(f'{self.name} set bits past the last observable. Pack with bitorder="little".')
         if not packed and (bad := predictions[(predictions != 0) & (predictions != 1)]).size:
             raise HarnessError(f"{self.name} returned {bad[0]}, and should return only 0 and 1.")
-        for extra in ("gave_up", "confidence", "scores"):
+        for extra in ("gave_up", "confidence"):
             value = getattr(answers, extra)
-            if value is not None and np.shape(value)[: 1 if extra == "scores" else None] != (shots,):
+            if value is not None and np.shape(value) != (shots,):
                 raise HarnessError(f"{self.name} returned {extra} of shape {np.shape(value)} for {shots} shots.")
         rows = np.zeros((shots, width + 1), np.uint8)
         rows[:, :width] = predictions if packed else pack(predictions.astype(np.uint8))
         if answers.gave_up is not None:
             rows[np.asarray(answers.gave_up, bool)] = [0] * width + [1]
-        return rows
+        confidence = None if answers.confidence is None else np.asarray(answers.confidence, np.float64)
+        if confidence is not None and np.isnan(confidence[rows[:, -1] == 0]).any():
+            raise HarnessError(f"{self.name} returned a confidence that is not a number.")
+        return Decided(rows, confidence)
 
 
 def _methods(native: object) -> list[str]:
@@ -129,8 +135,8 @@ def _methods(native: object) -> list[str]:
 class Decoder:
     """A built decoder."""
 
-    def __init__(self, recipe: Recipe, experiment: Experiment) -> None:
-        self.native = build(recipe, experiment)
+    def __init__(self, native: Any, recipe: Recipe, experiment: Experiment) -> None:
+        self.native = native
         methods = [
             Method(name, getattr(self.native, name), experiment.detectors, experiment.observables)
             for name in _methods(self.native)
@@ -147,12 +153,29 @@ class Decoder:
             raise HarnessError(f"relevant has the shape {relevant.shape}, and should have an entry for each detector.")
         self.relevant = pack(relevant.astype(np.uint8))
 
-    def decode(self, shots: Bits, method: Method | None = None, batch: int | None = None) -> Bits:
-        """The answers to packed shots, as rows in the form that `Method` describes."""
+    def decide(self, shots: Bits, method: Method | None = None, batch: int | None = None) -> Decided:
+        """The answers to packed shots."""
         method = method or self.batched
         step = self._batch or max(1, _UNPACKED_BYTES // method.detectors)
         parts = []
         for start in range(0, len(shots), step):
             arguments = method.arguments(shots[start : start + step], batch or step)
             parts.append(method.answers(arguments, [settle(method.call(rows)) for rows in arguments]))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return Decided.joined(parts or [Decided.of(np.zeros((0, (method.observables + 7) // 8), np.uint8))])
+
+    def decode(self, shots: Bits, method: Method | None = None, batch: int | None = None) -> Bits:
+        return self.decide(shots, method, batch).rows
+
+    def scores(self, shots: Bits) -> Floats:
+        if not hasattr(self.native, "scores"):
+            raise HarnessError("a joint decision needs the method scores on the frontend and on the fallback.")
+        rows, count, step = unpack(shots, self.batched.detectors), self.batched.observables, self._batch or len(shots)
+        found = np.concatenate(
+            [np.array(self.native.scores(rows[i : i + step]), np.float64) for i in range(0, len(rows), step)]
+        )
+        if found.shape not in ((len(shots), count), (len(shots), 2**count)) or np.isnan(found).any():
+            raise HarnessError(
+                f"scores returned the shape {found.shape} for {len(shots)} shots. It should return numbers: "
+                "a logit for each observable, or a score for each class."
+            )
+        return found

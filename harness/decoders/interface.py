@@ -4,10 +4,10 @@ A decoder is built as `factory(model, **options)` from a `stim.DetectorErrorMode
 `circuit=` if it has a parameter of that name. It needs at least one method of `Decodes`,
 `DecodesBatches` and `DecodesPacked`. It may set `pure = True` if each answer depends on that
 shot's syndrome alone, and then `relevant`, a boolean for each detector, if some never change an
-answer. A decoder on a GPU may add the methods of `DeviceHooks`.
+answer. A decoder on a GPU may add the methods of `DeviceHooks`, and one in a joint decision needs `Scores`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,8 +25,6 @@ class Answers:
     """True where the decoder has no answer. Such a shot counts as a failure."""
     confidence: ArrayLike | None = None
     """Larger where the decoder is surer."""
-    scores: ArrayLike | None = None
-    """Class scores or logits."""
 
 
 class Decodes(Protocol):
@@ -42,6 +40,11 @@ class DecodesBatches(Protocol):
 class DecodesPacked(Protocol):
     def decode_packed(self, detectors: Bits) -> ArrayLike | Answers:
         """As `decode_batch`, with the rows of both bit-packed little-endian, as in Stim's b8."""
+
+
+class Scores(Protocol):
+    def scores(self, detectors: Bits) -> ArrayLike:
+        """For each unpacked shot, a logit for each observable's flip, or a score for each class of flips."""
 
 
 class DeviceHooks(Protocol):
@@ -61,9 +64,29 @@ class Recipe:
 
     name: str
     use: str
-    """A preset, or `module:attribute`."""
+    """A preset, or `module:attribute`. Empty for a composition, and for predictions that were made elsewhere."""
     options: dict[str, Any] = field(default_factory=dict)
     pure: bool | None = None
     """Overrides the decoder's own declaration."""
     batch: int | None = None
     """The most shots in one call."""
+    routing: "Routing | None" = None
+
+    def on_engine(self, engine: str) -> "Recipe":
+        return replace(self, options=self.options | {"engine": engine})
+
+    def leaves(self) -> list["Recipe"]:
+        """The decoders that it is made of, in the order in which a shot meets them."""
+        if self.routing is None:
+            return [self]
+        return [self.routing.frontend, *(self.routing.fallback.leaves() if self.routing.fallback else [])]
+
+
+@dataclass(frozen=True)
+class Routing:
+    frontend: Recipe
+    fallback: Recipe | None
+    """None where another host reads it."""
+    threshold: float
+    weight: float | None = None
+    """Of the fallback's scores, in a joint decision."""

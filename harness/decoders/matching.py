@@ -20,7 +20,7 @@ class Matching:
     def __init__(
         self, model: stim.DetectorErrorModel, *, correlated: bool = False, drop_hyperedges: bool = False
     ) -> None:
-        model, usual, edges = _repair(model, drop_hyperedges)
+        model, usual, edges = repair(model, drop_hyperedges)
         # Correlations need the flag in both places: given only here, it is silently plain matching.
         matcher = pymatching.Matching.from_detector_error_model(model, enable_correlations=correlated)
         self.decode: Callable[[Bits], Bits] = functools.partial(matcher.decode, enable_correlations=correlated)
@@ -43,7 +43,7 @@ def _offset(decode: Callable[[Bits], Bits], detectors: Bits, observables: Bits) 
     return lambda shots: decode(shots ^ detectors) ^ observables
 
 
-def _repair(
+def repair(
     model: stim.DetectorErrorModel, drop_hyperedges: bool
 ) -> tuple[stim.DetectorErrorModel, Bits, list[Symptom]]:
     """The model as matching needs it, the flips that were taken out of it, and its edges.

@@ -50,7 +50,12 @@ class MatrixDecoder:
         self.checks = matrix[self._rows]
         self._solve: Solver = solver(self.checks, np.array([merged[c] for c in columns])) if columns else np.copy
 
-    def decode(self, detectors: Bits) -> Bits:
-        fired = np.flatnonzero(self._solve(detectors[self._rows] ^ self._usual_syndrome))
-        flips: Bits = np.bitwise_xor.reduce(self._flips[fired], axis=0)
+    def syndromes(self, detectors: Bits) -> Bits:
+        return detectors.take(self._rows, axis=-1) ^ self._usual_syndrome
+
+    def flips(self, correction: Bits) -> Bits:
+        flips: Bits = np.bitwise_xor.reduce(self._flips[np.flatnonzero(correction)], axis=0)
         return flips ^ self._usual_flips
+
+    def decode(self, detectors: Bits) -> Bits:
+        return self.flips(self._solve(self.syndromes(detectors)))

@@ -13,6 +13,24 @@ class Preset:
     """Every option, with its default."""
     libraries: tuple[str, ...]
     """The distributions whose versions can change its answers."""
+    file: str | None = None
+    """The option that names a file of the study, which is frozen with it."""
+
+    def needs(self, options: dict[str, Any]) -> list[str]:
+        """Its libraries, with those that these options bring in."""
+        options = self.options | options
+        extra = ENGINES.get(options.get("engine", ""), ())
+        on_card = {"onnxruntime": "onnxruntime-gpu"} if options.get("device") == "cuda" else {}
+        return [on_card.get(library, library) for library in (*self.libraries, *extra)]
+
+
+ENGINES = {
+    "eager": (),
+    "compiled": (),
+    "onnxruntime": ("onnx", "onnxscript", "onnxruntime"),
+    "tensorrt": ("onnx", "onnxscript", "tensorrt"),
+}
+"""The engines of the preset "network", each with its libraries."""
 
 
 def _matching(correlated: bool) -> Preset:
@@ -33,13 +51,33 @@ def _bp_osd(sector: bool) -> Preset:
     )
 
 
+def _cudaq(sector: bool, **own: object) -> Preset:
+    options = {"sector": sector, "bp_method": "minimum_sum", "ms_scaling_factor": 1.0, **own, "bp_batch_size": 1}
+    return Preset("harness.decoders.cudaq:CudaqBpOsd", options, ("cudaq-qec",))
+
+
 PRESETS = {
     "pymatching": _matching(correlated=False),
     "pymatching-correlated": _matching(correlated=True),
+    "pymatching-gap": Preset("harness.decoders.gap:GapMatching", {"drop_hyperedges": False}, ("pymatching",)),
     "relay-bp": _relay(sector=False),
     "relay-bp-sector": _relay(sector=True),
     "bp-osd": _bp_osd(sector=True),
     "bp-osd-full": _bp_osd(sector=False),
+    "cudaq-bp-osd": _cudaq(True, max_iter=80, osd_order=60, osd_init_method="final_llr"),
+    "cudaq-bp-osd-surface": _cudaq(False, max_iter=10, osd_order=10, osd_init_method="min_llr"),
+    "predecoder": Preset(
+        "harness.decoders.predecoder:Predecoder",
+        {"onnx": "", "correlated": False, "device": "cpu"},
+        ("onnxruntime", "pymatching"),
+        file="onnx",
+    ),
+    "network": Preset(
+        "harness.decoders.networks.decoder:NetworkDecoder",
+        {"weights": "", "engine": "eager", "device": "cpu", "precision": "fp32"},
+        ("safetensors", "torch"),
+        file="weights",
+    ),
 }
 
 
@@ -58,4 +96,6 @@ def problem_with(use: str, options: dict[str, Any]) -> str | None:
             return f'{use} has no option "{key}". {suggest(key, defaults)}'
         if type(value) is not type(defaults[key]) and (type(value), type(defaults[key])) != (int, float):
             return f"option {key} must be a {type(defaults[key]).__name__}, not {value!r}."
+    if (engine := options.get("engine", "eager")) not in ENGINES:
+        return f'there is no engine "{engine}". {suggest(engine, ENGINES)}'
     return None

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from harness.codes import experiment
 from harness.decoders.calling import Decoder
+from harness.decoders.composition import assemble
 from harness.decoders.interface import Bits, Recipe
 from harness.decoders.presets import problem_with
 from harness.errors import HarnessError
@@ -26,7 +27,7 @@ class SinterDecoder:
     recipe: Recipe
 
     def compile_decoder_for_dem(self, *, dem: stim.DetectorErrorModel) -> _Compiled:
-        return _Compiled(Decoder(self.recipe, experiment.parse(str(dem), "dem", "sinter's error model")))
+        return _Compiled(assemble(self.recipe, experiment.parse(str(dem), "dem", "sinter's error model")))
 
 
 def as_sinter(use: str, **options: JsonValue) -> SinterDecoder:

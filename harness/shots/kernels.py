@@ -58,7 +58,7 @@ def _flip(row: np.uint64, flip: np.uint32, out: U8) -> None:
     out[row + (_u(flip) >> _u(8))] ^= np.uint8(flip)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def fill(
     seed: U64,
     least: int,

@@ -1,0 +1,1 @@
+"""The neural decoders. Everything here but `card` needs the extra `torch`."""

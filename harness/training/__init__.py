@@ -1,0 +1,1 @@
+"""Fitting the networks. Everything here but `recipe` needs the extra `torch`."""
