@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from harness.decoders.decided import Decided
 from harness.decoders.interface import Bits
 
 _TRIAL_SHOTS = 100_000
@@ -85,26 +86,28 @@ def _look_up(
 
 
 class Memo:
-    """Stands in for `decode`, on the `relevant` detectors alone. It stops looking if too few syndromes repeat."""
+    """Stands in for `decide`, on the `relevant` detectors alone. It stops looking if too few syndromes repeat."""
 
-    def __init__(self, decode: Callable[[Bits], Bits], relevant: Bits, observables: int, budget: int) -> None:
+    def __init__(self, decide: Callable[[Bits], Decided], relevant: Bits, observables: int, budget: int) -> None:
         words, width = (len(relevant) + 7) // 8, (observables + 7) // 8 + 1
         entries = 1 << max(1, (budget // (8 * words + width + 8)).bit_length() - 1)
-        self._decode: Callable[[Bits], Bits] = lambda shots: decode(shots & relevant)
+        self._decide: Callable[[Bits], Decided] = lambda shots: decide(shots & relevant)
         self._relevant = np.frombuffer(relevant.tobytes().ljust(8 * words, b"\0"), "<u8").astype(np.uint64)
         self._slots = np.zeros(2 * entries, np.uint32)
         self._kept = np.zeros(entries * words, np.uint64)
-        self._answers = np.zeros((entries, width), np.uint8)
+        self._answers = Decided(np.zeros((entries, width), np.uint8))
         self._used = self._seen = self._asked = 0
 
-    def __call__(self, shots: Bits) -> Bits:
+    def __call__(self, shots: Bits) -> Decided:
         if self._seen >= _TRIAL_SHOTS and self._asked > (1 - _LEAST_HIT_RATE) * self._seen:
-            return self._decode(shots)
+            return self._decide(shots)
         entries, ask, self._used = _look_up(*_keys(shots, self._relevant), self._slots, self._kept, self._used)
         self._seen += len(shots)
         self._asked += len(ask)
-        fresh = self._decode(shots.take(ask, axis=0)) if len(ask) else self._answers[:0]
-        self._answers[entries[ask]] = fresh  # entry 0 takes the answers that are not kept
-        answers = self._answers.take(entries, axis=0)
-        answers[ask] = fresh
+        fresh = self._decide(shots.take(ask, axis=0))
+        if fresh.confidence is not None and self._answers.confidence is None:
+            self._answers = Decided(self._answers.rows, self._answers.confidences())
+        self._answers.put(entries[ask], fresh)  # entry 0 takes the answers that are not kept
+        answers = self._answers.take(entries)
+        answers.put(ask, fresh)
         return answers

@@ -13,6 +13,7 @@ import numpy as np
 from harness.codes.experiment import Experiment
 from harness.decoders.build import blaming
 from harness.decoders.calling import Decoder, Method
+from harness.decoders.composition import assemble
 from harness.decoders.interface import Bits, Recipe
 from harness.errors import HarnessError
 from harness.registration.plan_timing import Timing
@@ -64,11 +65,13 @@ class Trial:
         build = time.perf_counter() - started
         with blaming(recipe.name, f"on throw-away shots of {set_name}"):
             decoder.decode(shots[:1])
+            for part in decoder.native.parts if recipe.routing and recipe.routing.weight else ():
+                part.scores(shots[:2])
             batched, single = _time(decoder, decoder.batched, shots, None), _time(decoder, decoder.single, shots, 1)
             shots = shots[: max(_LEAST_SAMPLE, int(_SAMPLE_S / max(batched, single)))]
 
             def fresh() -> Decoder:
-                return decoder if decoder.pure else Decoder(recipe, experiment)
+                return decoder if decoder.pure else assemble(recipe, experiment)
 
             answers, other = fresh().decode(shots), fresh()
             if decoder.pure and not np.array_equal(other.decode(shots[::-1])[::-1], answers):
@@ -95,10 +98,18 @@ class Trial:
         with blaming(recipe.name, f"on throw-away shots of {set_name}"):
             return decoder.decode(shots)
 
+    def seconds(self, recipe: Recipe, set_name: str, experiment: Experiment, groups: list[Bits]) -> list[float]:
+        """Rough batched seconds a shot, on each group of shots."""
+        decoder = self._build(recipe, set_name, experiment)
+        with blaming(recipe.name, f"on calibration shots of {set_name}"):
+            return [
+                _time(decoder, decoder.batched, shots, None, 10 * _ENOUGH_S) if len(shots) else 0.0 for shots in groups
+            ]
+
     def _build(self, recipe: Recipe, set_name: str, experiment: Experiment) -> Decoder:
         self._note(f'decoder "{recipe.name}" was being tried on {set_name}')
         with blaming(recipe.name, f"being built for {set_name}"):
-            return Decoder(recipe, experiment)
+            return assemble(recipe, experiment)
 
     def used(self) -> Used:
         new = {name: module for name, module in sys.modules.copy().items() if name not in self._before}
@@ -108,7 +119,7 @@ class Trial:
         return Used(files, sys.path, {path for path in self._opened[False] - self._opened[True] if path.is_file()})
 
 
-def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> float:
+def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None, enough: float = _ENOUGH_S) -> float:
     """Seconds a shot in the method itself, over ever more shots."""
     inside = 0.0
 
@@ -124,9 +135,9 @@ def _time(decoder: Decoder, method: Method, shots: Bits, batch: int | None) -> f
         for _ in range(2):  # the first call of a size may compile for it
             inside = 1e-9
             decoder.decode(shots[:count], dataclasses.replace(method, call=timed), batch)
-            if inside <= _ENOUGH_S:
+            if inside <= enough:
                 break
-        if inside > _ENOUGH_S or count >= len(shots):
+        if inside > enough or count >= len(shots):
             return inside / min(count, len(shots))
         count *= 4
 

@@ -1,7 +1,8 @@
 """Reading and writing records: whole JSON documents, and sealed files with a JSON object per line."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,13 +52,18 @@ def line(record: Record) -> bytes:
     return record.model_dump_json(exclude_none=True).encode() + b"\n"
 
 
-def write_sealed(path: Path, header: Record, rows: Iterable[Record]) -> None:
-    digest = hashlib.sha256(line(header))
+@contextmanager
+def sealing(path: Path, header: Record) -> Iterator[Callable[[Record], None]]:
+    """Gives a function that adds a row. The file is in place only once it is sealed."""
+    digest = hashlib.sha256()
     with files.replacing(path) as file:
-        file.write(line(header))
-        for data in map(line, rows):
-            digest.update(data)
+
+        def add(row: Record) -> None:
+            digest.update(data := line(row))
             file.write(data)
+
+        add(header)
+        yield add
         file.write(line(Seal(sha256=digest.hexdigest())))
 
 

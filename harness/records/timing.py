@@ -1,7 +1,5 @@
 """Raw timing samples. None of these records holds a verdict: acceptance is computed from them."""
 
-import base64
-import zlib
 from typing import Literal
 
 import numpy as np
@@ -9,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
 from harness.errors import Mismatch
+from harness.records import packed
 from harness.records.base import Record
 
 Mode = Literal["single", "batched", "device"]
@@ -99,15 +98,15 @@ class Measured(Record):
 
     def times(self) -> NDArray[np.int64]:
         try:
-            planes = zlib.decompressobj().decompress(base64.b64decode(self.latencies or ""), 8 * self.shots)
+            planes = packed.decode(self.latencies or "", 8 * self.shots)
             return np.frombuffer(planes, np.uint8).reshape(8, self.shots).T.copy().view("<i8").ravel()
-        except (ValueError, zlib.error) as error:
+        except ValueError as error:
             raise Mismatch(f"A window's latencies are damaged ({error}).") from error
 
 
 def encode_times(times: NDArray[np.int64]) -> str:
     """Byte 0 of every time, then byte 1, and so on: the high bytes are zero and compress away."""
-    return base64.b64encode(zlib.compress(times.astype("<i8").view(np.uint8).reshape(-1, 8).T.tobytes())).decode()
+    return packed.encode(times.astype("<i8").view(np.uint8).reshape(-1, 8).T.tobytes())
 
 
 class Window(Record):

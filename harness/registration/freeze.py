@@ -3,22 +3,26 @@
 import functools
 import gzip
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from harness import files
-from harness.codes.experiment import Experiment
+from harness.codes.experiment import Experiment, View
 from harness.codes.faults import Faults
 from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.records import base
 from harness.records.anchors import BeaconRecord, Round
 from harness.records.base import Record
+from harness.records.calibration import Calibrated
 from harness.records.timing import Reference
-from harness.registration import chains, plan_rules
+from harness.registration import chains, inputs, plan_rules
 from harness.registration.git import Change, Git
 from harness.registration.plan import Chain, Plan
 from harness.registration.study import Registration
-from harness.shots.stream import Stream
+from harness.shots.recorded import Recorded
+from harness.shots.stream import Bits, Stream
 
 
 class FrozenSet(Record):
@@ -34,6 +38,7 @@ class FrozenSet(Record):
 class Environment(Record):
     python: str
     machine: str
+    cpu: str | None = None
     libraries: dict[str, str]
     needs: dict[str, list[str]]
     """The libraries that each decoder uses."""
@@ -84,8 +89,11 @@ class Freeze(Record):
 CODE = "frozen/code/"
 
 
-def set_file(set_name: str, part: Literal["circuit.stim", "model.dem", "faults.dem"]) -> str:
-    return f"frozen/sets/{set_name}/{part}.gz"
+Content = Literal["circuit.stim", "model.dem", "faults.dem", "detectors.b8", "observables.b8", "predictions.b8"]
+
+
+def set_file(set_name: str, content: Content, decoder: str | None = None) -> str:
+    return f"frozen/sets/{set_name}/{f'decoders/{decoder}/' if decoder else ''}{content}.gz"
 
 
 def root_file(number: int) -> str:
@@ -111,20 +119,45 @@ class Frozen:
             raise Mismatch(f"The freeze of {self.registration.name} has no hash for {path}.")
         return (self.registration.folder / path).read_bytes()
 
-    def text(self, path: str) -> str:
-        return gzip.decompress(self.read(path)).decode()
+    def unzipped(self, set_name: str, content: Content, decoder: str | None = None) -> bytes:
+        return gzip.decompress(self.read(set_file(set_name, content, decoder)))
+
+    def view(self, set_name: str, decoder: str | None = None) -> View:
+        """The circuit and the model of a set, or those that one decoder has in their place."""
+        has_circuit = set_file(set_name, "circuit.stim", decoder) in self.freeze.files
+        circuit = self.unzipped(set_name, "circuit.stim", decoder).decode() if has_circuit else None
+        return View(circuit, self.unzipped(set_name, "model.dem", decoder).decode())
 
     @functools.cached_property
     def experiments(self) -> dict[str, Experiment]:
-        return {
-            name: Experiment(
-                self.text(set_file(name, "circuit.stim")) if self.plan.sets[name].circuit else None,
-                self.text(set_file(name, "model.dem")),
-                Faults.from_text(self.text(set_file(name, "faults.dem")), frozen.detectors, frozen.observables),
-                frozen.exact,
-            )
-            for name, frozen in self.freeze.sets.items()
+        return {name: self._experiment(name, frozen) for name, frozen in self.freeze.sets.items()}
+
+    def _experiment(self, name: str, frozen: FrozenSet) -> Experiment:
+        view, decoders = self.view(name), {decoder: spec.on(name) for decoder, spec in self.plan.decoders.items()}
+        faults = Faults.from_text(self.unzipped(name, "faults.dem").decode(), frozen.detectors, frozen.observables)
+        views = {d: self.view(name, d) for d, own in decoders.items() if own.model or own.decompose is not None}
+        loaded = Experiment(view.circuit, view.model, faults, frozen.exact, views)
+        return replace(loaded, postselected=inputs.postselected(self.plan.sets[name], loaded, name))
+
+    def recorded(self, name: str) -> Recorded | None:
+        if self.plan.sets[name].recorded is None:
+            return None
+
+        def rows(content: Content, bits: int, decoder: str | None = None) -> Bits:
+            data, shape = self.unzipped(name, content, decoder), (self.plan.sets[name].shots, (bits + 7) // 8)
+            if len(data) != shape[0] * shape[1]:
+                raise Mismatch(f"{set_file(name, content, decoder)} does not hold {shape[0]:,} shots.")
+            return np.frombuffer(data, np.uint8).reshape(shape).copy()
+
+        sizes, decoders = self.freeze.sets[name], self.plan.decoders
+        predictions = {
+            d: rows("predictions.b8", sizes.observables, d) for d in decoders if decoders[d].on(name).predictions
         }
+        return Recorded(rows("detectors.b8", sizes.detectors), rows("observables.b8", sizes.observables), predictions)
+
+    def calibration(self) -> Calibrated | None:
+        path = self.registration.calibration_file
+        return base.read(Calibrated, path) if path.name in self.freeze.inputs else None
 
     def beacon(self) -> Round | None:
         """The verified round, or None if it has not been fetched."""
@@ -153,6 +186,7 @@ class Frozen:
             shots.tag or "",
             shots.shots,
             shots.chunk,
+            self.recorded(set_name),
         )
 
 
@@ -186,7 +220,12 @@ def find(registration: Registration) -> Frozen | None:
     committed = Git(registration.study.root).blob(origin.blob)
     freeze = base.parse(Freeze, committed, registration.freeze_file)
     unsafe = [path for path in [*freeze.inputs, *freeze.files, *freeze.import_paths] if not plan_rules.is_inside(path)]
-    if unsafe or plan_rules.problems(freeze.plan) or freeze.sets.keys() != freeze.plan.sets.keys():
+    if (
+        unsafe
+        or plan_rules.problems(freeze.plan)
+        or any(plan_rules.unsettled(freeze.plan))
+        or freeze.sets.keys() != freeze.plan.sets.keys()
+    ):
         raise Mismatch(f"{registration.freeze_file} holds a plan that register would have refused.")
     for path, expected in ({"freeze.json": files.sha256(committed)} | freeze.inputs | freeze.files).items():
         file = registration.folder / path

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.registration.freeze import Freeze, Lineage, from_history
+from harness.registration.freeze import Freeze, Lineage, from_history, set_file
 from harness.registration.study import Registration, Study
 
 
@@ -54,9 +54,12 @@ def _design(freeze: Freeze) -> dict[str, Any]:
     design = freeze.plan.model_dump(exclude={"title", "follows", "beacon", "witnesses"})
     for name, shots in design["sets"].items():
         shots.update(circuit=None, dem=None, source=freeze.sets[name].source_sha256)  # the content, not the name
+        shots["recorded"] = [freeze.files.get(set_file(name, part)) for part in ("detectors.b8", "observables.b8")]
     for name, spec in design["decoders"].items():  # timing shots are sized afresh by each freeze
         spec["sets"] = {
-            s: freeze.plan.decoders[name].on(s).model_dump(exclude={"timing_shots"}) for s in design["sets"]
+            s: freeze.plan.decoders[name].on(s).model_dump(exclude={"timing_shots"})
+            | {"frozen": [freeze.files.get(set_file(s, part, name)) for part in ("model.dem", "predictions.b8")]}
+            for s in design["sets"]
         }
     return design | {"code": freeze.code}
 

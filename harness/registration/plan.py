@@ -1,15 +1,16 @@
 """The plan: everything about a comparison that is fixed before its shots exist."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from harness.decoders.interface import Recipe
+from harness.decoders.interface import Recipe, Routing
 from harness.records.timing import Mode
+from harness.registration.plan_decoders import DecoderSpec
+from harness.registration.plan_sets import ShotSet
 from harness.registration.plan_timing import RAW, Timing
-from harness.registration.settings import Count, Level, Names, Positive, Settings
-from harness.shots.stream import CHUNK, SamplerName
+from harness.registration.settings import Level, Names, Positive, Settings
 
 LOCAL = "local"
 
@@ -57,72 +58,6 @@ class Witnesses(Settings):
     """Seconds that the witnesses have, between the freeze and the start of the 600 s gap."""
 
 
-class ShotSet(Settings):
-    circuit: str | None = None
-    """A Stim circuit, relative to the plan."""
-    dem: str | None = None
-    """A detector error model, in place of a circuit."""
-    shots: Count
-    """How many shots to draw; the cap, in a sequential design."""
-    chunk: Count = CHUNK
-    """Shots per seed."""
-    sampler: SamplerName | None = None
-    """By default portable, or stim where the error model is only approximate."""
-    tag: str | None = Field(None, min_length=1)
-    """What tells this set's seeds from others. By default, made from its name."""
-    rounds: Count | None = None
-    """Syndrome rounds in a shot, for times per round and the backlog."""
-    sequential: bool = False
-    """Stop at the first chunk at which an anytime-valid test has decided every comparison."""
-    allow_gauge_detectors: bool = False
-    """Accept detectors that are random alone."""
-
-
-class Artifact(Settings):
-    path: str
-    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
-
-
-class OnSet(Settings):
-    options: dict[str, JsonValue] = {}
-    """Keyword arguments for the decoder."""
-    shots: Count | None = None
-    """Read only this many of a set's shots, from the first."""
-    timing_shots: dict[Mode, Annotated[Count, Field(le=10**7)]] = {}
-    """Timing shots in a window, by mode."""
-
-
-class DecoderSpec(OnSet):
-    use: str
-    """A preset, the name of a TOML file in baselines/, or module:attribute."""
-    pure: bool | None = None
-    """Whether each answer depends on that shot's syndrome alone. By default, what the decoder declares."""
-    batch: Count | None = None
-    """The most shots that it may be given in one call."""
-    gpu: bool = False
-    """Whether it runs on an NVIDIA card, which is then watched while it is timed."""
-    timed: bool = True
-    """Whether the plan's timing includes it."""
-    hosts: Names | None = None
-    """Where it is timed. The first also reads its accuracy. By default, every host."""
-    sources: list[str] = []
-    """Globs, from the study's root, of files that it needs besides the Python modules that it imports."""
-    build: list[str] = []
-    """A command and its arguments, run in the study's root before the decoder is imported."""
-    artifacts: list[Artifact] = []
-    """Files too large for git, such as weights. Only their hashes are frozen."""
-    sets: dict[str, OnSet] = {}
-    """Overrides for single sets."""
-
-    def on(self, set_name: str) -> OnSet:
-        own = self.sets.get(set_name, OnSet())
-        return OnSet(
-            options=self.options | own.options,
-            shots=own.shots or self.shots,
-            timing_shots=self.timing_shots | own.timing_shots,
-        )
-
-
 class Claim(Settings):
     name: str
     candidate: Names
@@ -168,6 +103,22 @@ class Follows(Settings):
     """Why. An amendment needs one."""
 
 
+Weight = Annotated[float, Field(ge=0)]
+
+
+class Ranking(Settings):
+    """The weights of a cost to rank the decoders by."""
+
+    failure_rate: Weight = 0.0
+    """For each failure a shot."""
+    time: Weight = 0.0
+    """For each microsecond a shot."""
+    memory: Weight = 0.0
+    """For each megabyte of a timed process's peak."""
+    qubits: Weight = 0.0
+    """For each qubit of the circuit."""
+
+
 class Plan(Settings):
     """A decoder comparison for qec-harness."""
 
@@ -180,25 +131,93 @@ class Plan(Settings):
     sets: dict[str, ShotSet] = Field(min_length=1)
     decoders: dict[str, DecoderSpec] = Field(min_length=1)
     timing: Timing | None = None
+    ranking: Ranking | None = None
     families: dict[str, Family] = {}
     claims: list[Claim] = []
 
     @property
     def timing_only(self) -> bool:
-        """Whether there are claims, and none is about accuracy, so that no test shots are read."""
-        return bool(self.claims) and not any(claim.accuracy for claim in self.claims)
+        """Whether no test shots are read: all claims are on speed, and no composition needs its routed shots."""
+        return bool(self.claims) and not any(claim.accuracy for claim in self.claims) and not self.compositions
 
-    def recipe(self, decoder: str, set_name: str) -> Recipe:
+    @property
+    def compositions(self) -> dict[str, tuple[str, str]]:
+        """The frontend and the fallback of each."""
+        return {name: (s.frontend, s.fallback) for name, s in self.decoders.items() if s.frontend and s.fallback}
+
+    def stages(self, decoder: str) -> list[str]:
+        """The decoders that a shot may meet in it, in order. One that is no composition is its own only stage."""
         spec = self.decoders[decoder]
-        return Recipe(decoder, spec.use, spec.on(set_name).options, spec.pure, spec.batch)
+        return [spec.frontend, *self.stages(spec.fallback)] if spec.frontend and spec.fallback else [decoder]
+
+    def with_parts(self, decoders: Iterable[str], *, reading: bool = False) -> list[str]:
+        """These decoders and all that they are made of. A read leaves out what another host reads."""
+        found = set(decoders)
+        for name in list(found):
+            for part in self.compositions.get(name, ()):
+                if not reading or self.reader_of(part) == self.reader_of(name):
+                    found.update(self.with_parts([part], reading=reading))
+        return [name for name in self.decoders if name in found]
+
+    def recipe(self, decoder: str, set_name: str, *, reading: bool = False) -> Recipe:
+        spec, routing = self.decoders[decoder], None
+        own = spec.on(set_name)
+        if spec.frontend and spec.fallback:
+            remote = reading and self.remote_fallback(decoder) == spec.fallback
+            fallback = None if remote else self.recipe(spec.fallback, set_name, reading=reading)
+            assert own.threshold is not None
+            routing = Routing(self.recipe(spec.frontend, set_name), fallback, own.threshold, own.weight)
+        return Recipe(decoder, spec.use, own.options, spec.pure, spec.batch, routing)
 
     def limit(self, decoder: str, set_name: str) -> int:
-        """How many of a set's shots a decoder reads."""
-        shots = self.sets[set_name].shots
-        return min(shots, self.decoders[decoder].on(set_name).shots or shots)
+        """How many of a set's shots a decoder reads alone."""
+        spec = self.decoders[decoder]
+        own = spec.on(set_name)
+        limits = [self.sets[set_name].shots, 0 if spec.recorded and not own.predictions else own.shots]
+        limits += [self.limit(part, set_name) for part in (spec.frontend, self.remote_fallback(decoder)) if part]
+        return min(limit for limit in limits if limit is not None)
+
+    def with_decoders(self, changed: Mapping[str, DecoderSpec]) -> "Plan":
+        return self.model_copy(update={"decoders": self.decoders | dict(changed)})
+
+    def routed_only(self, named: list[str]) -> "Plan":
+        """A fallback that is not `named` gets only the routed shots, unless it has `shots` of its own."""
+        parts = {part for pair in self.compositions.values() for part in pair}
+        needed = {
+            name
+            for name, spec in self.decoders.items()
+            if name in named or name not in parts or any(own.shots for own in [spec, *spec.sets.values()])
+        }
+        for _ in self.compositions:
+            needed |= {
+                part for name in needed for part in (self.decoders[name].frontend, self.remote_fallback(name)) if part
+            }
+        return self.with_decoders(
+            {name: self.decoders[name].model_copy(update={"shots": 0}) for name in parts - needed}
+        )
+
+    def readers(self, set_name: str) -> list[str]:
+        """The decoders that have outcomes on a set."""
+        return [name for name in self.decoders if self.limit(name, set_name)]
 
     def hosts_of(self, decoder: str) -> list[str]:
-        return self.decoders[decoder].hosts or self.hosts
+        """Where it is timed whole. A composition may have no such host."""
+        first, *others = (self.decoders[stage].hosts or self.hosts for stage in self.stages(decoder))
+        return [host for host in first if all(host in hosts for hosts in others)]
+
+    def reader_of(self, decoder: str) -> str:
+        """The host that reads its accuracy."""
+        return self.hosts_of(self.stages(decoder)[0])[0]
+
+    def remote_fallback(self, decoder: str) -> str | None:
+        """The first fallback in a composition that another host reads."""
+        fallback = self.decoders[decoder].fallback
+        if fallback is None or self.reader_of(fallback) != self.reader_of(decoder):
+            return fallback
+        return self.remote_fallback(fallback)
+
+    def on_gpu(self, decoder: str) -> bool:
+        return any(self.decoders[stage].gpu for stage in self.stages(decoder))
 
     def sets_of(self, claim: Claim) -> list[str]:
         return claim.sets or list(self.sets)
@@ -211,13 +230,20 @@ class Plan(Settings):
         return self.alpha_of(claim) / (sum(c.family == claim.family for c in self.claims) if claim.family else 1)
 
     def timed_in(self, decoder: str, mode: Mode) -> bool:
-        return self.decoders[decoder].timed and (mode != "device" or self.decoders[decoder].gpu)
+        """Whether it has windows of its own in a mode, on its hosts."""
+        spec = self.decoders[decoder]
+        timed = all(self.decoders[part].timed for part in self.with_parts([decoder])) and not spec.recorded
+        return timed and (mode != "device" or spec.gpu)
+
+    def clocked_on(self, decoder: str) -> list[str]:
+        """The hosts that it has a time on. A composition that no host runs whole has its sum on its last stage's."""
+        return self.hosts_of(decoder) or self.hosts_of(self.stages(decoder)[-1])
 
     def speed_conditions(self, claim: Claim, candidate: str, against: str) -> Iterator[tuple[Mode, str, str]]:
         """Each mode, host and basis on which a claim needs a pair's speed-up."""
         timing = self.timing or Timing()
         for mode in claim.modes or timing.modes:
-            for host in self.hosts_of(candidate):
-                shared = host in self.hosts_of(against) and claim.host in (None, host)
+            for host in self.clocked_on(candidate):
+                shared = host in self.clocked_on(against) and claim.host in (None, host)
                 if shared and self.timed_in(candidate, mode) and self.timed_in(against, mode):
                     yield from ((mode, host, basis) for basis in [RAW, *timing.bases] if claim.basis in (None, basis))

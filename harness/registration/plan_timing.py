@@ -89,6 +89,8 @@ class Timing(_Profiled):
     """The most CPU time that a process may use in a second of wall time."""
     max_mismatch: Share = 0.0
     """The share of timed answers that may differ from the untimed pass."""
+    max_engine_mismatch: Share = 0.001
+    """The share of shots that another engine may decide otherwise than the decoder's own."""
     max_repeat_gain: float = Field(4.0, ge=1)
     """A decoder that is this much faster on a syndrome that it has seen counts as caching."""
     max_repeats: Share = 0.01

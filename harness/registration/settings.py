@@ -25,7 +25,7 @@ class Settings(BaseModel):
     )
 
 
-def _whole(value: object) -> object:
+def whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -33,7 +33,7 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_whole)]
+Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(whole)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Level = Annotated[float, Field(ge=1e-50, le=0.5)]
 Positive = Annotated[float, Field(gt=0)]
@@ -48,6 +48,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(files.read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise HarnessError(f"{path}: this is not valid TOML. {error}.") from None
+
+
+def merged(base: Any, over: Any) -> Any:
+    """One table laid over another, key by key."""
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: merged(base.get(key), value) for key, value in over.items()}
+    return over
 
 
 def validate(kind: type[S], data: object, where: object) -> S:

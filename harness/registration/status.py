@@ -22,6 +22,17 @@ MEANINGS: dict[Status, str] = {
 }
 
 
+LIMITS: dict[Status, str] = {
+    "void": "It does not show that the plan was fixed before its shots could be known.",
+    "exploratory": "It does not show that this comparison was the only one tried.",
+    "rehearsal": "It does not show that the plan was fixed before anyone could see the shots.",
+    "self-attested": "No one but the author vouches for the date of the freeze.",
+    "timestamped": "It does not show that this was the only plan frozen for the question.",
+    "registered": "GitHub's record is unsigned, so only an online audit confirms it.",
+}
+"""What each status leaves open."""
+
+
 def rank(status: Status) -> int:
     return list(MEANINGS).index(status)
 
@@ -104,6 +115,9 @@ def _pushed(frozen: Frozen, record: GitHubRecord) -> Witness:
 
 def standing(frozen: Frozen) -> Standing:
     freeze, found = frozen.freeze, witnesses(frozen)
+    if recorded := [name for name, shots in freeze.plan.sets.items() if shots.recorded]:
+        reason = f"the shots of {', '.join(recorded)} were recorded elsewhere, and did not come from the beacon"
+        return Standing("rehearsal", "rehearsal", reason, found)
     if not chains.is_pinned(freeze.chain):
         return Standing("rehearsal", "rehearsal", "its chain is not one of drand's pinned chains", found)
     if freeze.plan.beacon.file or found[0].time >= freeze.round_time:

@@ -5,12 +5,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from harness.codes import experiment
-from harness.codes.experiment import Experiment
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, suggest
-from harness.registration import plan_rules, settings
-from harness.registration.plan import DecoderSpec, Plan, ShotSet
+from harness.files import study_root
+from harness.registration import plan_rules, plan_sets, settings
+from harness.registration.plan import Plan
+from harness.registration.plan_decoders import DecoderSpec
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,14 @@ class Study:
     @classmethod
     def find(cls, start: Path | str = ".") -> "Study":
         """The nearest folder, from `start` upwards, that has a registrations/ folder."""
-        start = Path(start).resolve()
-        for folder in [start, *start.parents]:
-            if (folder / "registrations").is_dir():
-                return cls(folder)
-        raise HarnessError(f"{start} is not inside a study. Start one with: qec-harness init")
+        if (root := study_root(Path(start))) is None:
+            raise HarnessError(f"{Path(start).resolve()} is not inside a study. Start one with: qec-harness init")
+        return cls(root)
+
+    @classmethod
+    def around_here(cls) -> "Study":
+        """The one around the working directory, or else that directory."""
+        return cls(study_root(Path()) or Path.cwd())
 
     def names(self) -> list[str]:
         folders = (self.root / "registrations").iterdir()
@@ -36,8 +39,8 @@ class Study:
             raise HarnessError(f"There is no registrations/{name}/plan.toml. {suggest(name, self.names())}")
         if not plan_rules.is_name(name):
             raise HarnessError(f'Rename the folder "{name}": {plan_rules.NAME_RULE}')
-        if name == "index.md":
-            raise HarnessError("Rename the folder index.md: reports/index.md is the list of all registrations.")
+        if name.startswith("index."):
+            raise HarnessError(f"Rename the folder {name}: reports/index.* are the list of all registrations.")
         return Registration(self, name)
 
     def with_baseline(self, decoder: dict[str, Any]) -> dict[str, Any]:
@@ -51,13 +54,7 @@ class Study:
             return next((decoder | {"use": entry.value} for entry in offered), decoder)
         base = settings.read_toml(path)
         settings.validate(DecoderSpec, base, path)
-        return {**_merged(base, decoder), "use": base["use"]}
-
-
-def _merged(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
-    return over
+        return {**settings.merged(base, decoder), "use": base.get("use", "")}
 
 
 @dataclass(frozen=True)
@@ -84,6 +81,10 @@ class Registration:
     @property
     def github_file(self) -> Path:
         return self.folder / "witnesses" / "github.json"
+
+    @property
+    def calibration_file(self) -> Path:
+        return self.folder / "calibration.json"
 
     def token_file(self, number: int) -> Path:
         return self.folder / "witnesses" / f"timestamp-{number}.tsr"
@@ -119,14 +120,8 @@ class Registration:
         data = settings.read_toml(self.plan_file)
         if isinstance(decoders := data.get("decoders"), dict):
             decoders.update({k: self.study.with_baseline(v) for k, v in decoders.items() if isinstance(v, dict)})
-        plan = settings.validate(Plan, data, self.plan_file)
+        settings.validate(Plan, data, self.plan_file)
+        plan = settings.validate(Plan, plan_sets.expanded(data), self.plan_file)
         if problems := plan_rules.problems(plan):
             raise settings.complaint(self.plan_file, problems)
         return plan
-
-    def source_of(self, shots: ShotSet) -> Path:
-        return self.folder / (shots.circuit or shots.dem or "")
-
-    def load_experiment(self, shots: ShotSet) -> Experiment:
-        kind: experiment.Kind = "circuit" if shots.circuit else "dem"
-        return experiment.load(self.source_of(shots), kind, gauge=shots.allow_gauge_detectors)

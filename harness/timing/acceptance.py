@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from harness.records.timing import GpuTrace, Heat, Measured, Prescreen, Window
 from harness.registration.plan_timing import GpuRules, Timing
+from harness.timing import labels
 from harness.timing.host import TICK_NS
 
 POWER_CAP = 0x4
@@ -39,7 +40,8 @@ def rejections(heat: Heat, rules: Timing, session_reference: float) -> list[list
 def is_final(window: Window, rules: Timing) -> bool:
     """Whether the decoder failed on its timing shots. A new attempt has new shots, and would hide the hard ones."""
     m = window.measured
-    return window.on_shots if m is None else m.mismatches > rules.max_mismatch * m.shots
+    allowed = max(rules.max_mismatch, rules.max_engine_mismatch if labels.engine_of(window.decoder) else 0)
+    return window.on_shots if m is None else m.mismatches > allowed * m.shots
 
 
 def _disturbances(heat: Heat, rules: Timing, session_reference: float) -> Iterator[str]:

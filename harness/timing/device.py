@@ -54,7 +54,7 @@ class Replayer:
                     outputs[i : i + 1].copy_(self._output)
             self._stream.synchronize()
             times += [round(start.elapsed_time(stop) * 1e6) for start, stop in events]
-            answers.append(self._format.answers([rows], [outputs.float().cpu().numpy()]))
+            answers.append(self._format.answers([rows], [outputs.float().cpu().numpy()]).rows)
         return np.array(times, np.int64), np.concatenate(answers)
 
 

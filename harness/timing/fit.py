@@ -12,7 +12,6 @@ from harness.errors import HarnessError, Mismatch, suggest
 from harness.progress import Progress
 from harness.records.timing import Fit, Heat, Reference, ReferencePoint, Setting
 from harness.registration import settings
-from harness.registration.plan import DecoderSpec
 from harness.registration.plan_timing import Timing
 from harness.stats import conversion
 from harness.timing import host
@@ -99,11 +98,3 @@ def convert(reference: Reference, us_per_shot: list[float]) -> conversion.Conver
     for point, own in zip(reference.points, us_per_shot, strict=True):
         ratios[point.decoder].append(point.us_per_round * point.d / own)
     return conversion.fit(ratios)
-
-
-def reference_decoder(spec: DecoderSpec, set_name: str) -> str | None:
-    """Which of a reference's two decoders this is, if it is either."""
-    if spec.use not in ("pymatching", "pymatching-correlated"):
-        return None
-    correlated = spec.on(set_name).options.get("correlated", spec.use != "pymatching")
-    return "pymatching-correlated" if correlated else "pymatching"

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from harness.codes.experiment import Experiment
+from harness.decoders import composition
 from harness.decoders.interface import Bits, Recipe
 from harness.records.timing import Heat, Setting
 from harness.registration.plan import Plan
 from harness.registration.plan_timing import Timing
 from harness.shots import seeds
 from harness.shots.stream import SamplerName, Stream
+from harness.timing import labels
 from harness.timing.acceptance import is_final, rejections
 
 Slot = tuple[str, int]
@@ -29,6 +31,10 @@ class Entrant:
     shots: int
     processes: int
     gpu: bool = False
+    reference: Recipe | None = None
+    """What its answers must agree with, if not with its own untimed ones."""
+    routed: bool = False
+    """Whether it is timed on the shots that a composition routes to it."""
 
 
 @dataclass(frozen=True)
@@ -45,21 +51,44 @@ class Contest:
 
 
 def contests(plan: Plan, decoders: Sequence[str]) -> Iterator[Contest]:
-    """From a plan whose timing shots have been sized. A noise floor doubles that decoder's processes."""
-    timing = plan.timing or Timing()
+    """From a plan whose timing shots have been sized."""
     for set_name in plan.sets:
-        for setting in timing.settings():
-            entrants = {}
-            for name in (name for name in decoders if plan.timed_in(name, setting.mode)):
-                shots = plan.decoders[name].on(set_name).timing_shots[setting.mode]
-                entrants[name] = Entrant(
-                    plan.recipe(name, set_name),
-                    shots if setting in timing.claimed() else min(shots, _MOST_SWEEP_CALLS * setting.batch),
-                    timing.processes * (2 if name == timing.noise_floor else 1),
-                    plan.decoders[name].gpu,
-                )
-            if entrants:
+        for setting in (plan.timing or Timing()).settings():
+            timed = [name for name in decoders if plan.timed_in(name, setting.mode)]
+            if entrants := dict(entry for name in timed for entry in _entrants(plan, set_name, setting, name)):
                 yield Contest(set_name, setting, entrants)
+
+
+def _entrants(plan: Plan, set_name: str, setting: Setting, name: str) -> Iterator[tuple[str, Entrant]]:
+    """A decoder, its other engines, and its terms in the compositions that it is a stage of."""
+    timing, spec, recipe = plan.timing or Timing(), plan.decoders[name], plan.recipe(name, set_name)
+    shots, claimed = spec.on(set_name).timing_shots[setting.mode], setting in timing.claimed()
+    own = Entrant(
+        recipe, shots if claimed else min(shots, _MOST_SWEEP_CALLS * setting.batch), timing.processes, plan.on_gpu(name)
+    )
+    yield name, replace(own, processes=2 * own.processes) if name == timing.noise_floor else own
+    for engine in spec.engines:
+        yield labels.on_engine(name, engine), replace(own, recipe=recipe.on_engine(engine), reference=recipe)
+    for whole in plan.compositions if claimed else ():
+        if plan.timed_in(whole, setting.mode) and plan.limit(whole, set_name):
+            first, *later = stages = plan.stages(whole)
+            if name == first:
+                yield (
+                    labels.handoff(whole),
+                    replace(own, recipe=composition.handoff(labels.handoff(whole), len(stages)), gpu=False),
+                )
+            for position in (i for i, stage in enumerate(later, start=1) if stage == name):
+                yield labels.stage(whole, position), replace(own, routed=True)
+
+
+def routed_wanted(due: Iterable[Contest], set_name: str) -> dict[str, int]:
+    """How many routed shots each term could use on a set, for every process to have its own."""
+    wanted: dict[str, int] = {}
+    for contest in (contest for contest in due if contest.set == set_name):
+        for label, entrant in contest.entrants.items():
+            if entrant.routed:
+                wanted[label] = max(wanted.get(label, 0), entrant.shots * entrant.processes * contest.setting.parallel)
+    return wanted
 
 
 @dataclass(frozen=True)

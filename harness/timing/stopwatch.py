@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from harness.codes.experiment import Experiment
 from harness.decoders.build import blaming, load
 from harness.decoders.calling import Decoder, settle
+from harness.decoders.composition import assemble
 from harness.decoders.interface import Bits, Recipe
 from harness.records.timing import Setting
 from harness.timing import host
@@ -80,9 +81,10 @@ class Stopwatch:
         self._name, self._shots = recipe.name, shots
         self._note(f'decoder "{recipe.name}" was being built for timing')
         with blaming(recipe.name, "being built for timing"):
-            load(recipe)  # importing is no part of the build time
+            for leaf in recipe.leaves():  # importing is no part of the build time
+                load(leaf)
             started = time.perf_counter_ns()
-            decoder = Decoder(recipe, experiment)
+            decoder = assemble(recipe, experiment)
             self._build_ns = time.perf_counter_ns() - started
             self._method = decoder.batched if setting.mode == "batched" else decoder.single
             self._batch = min(setting.batch, recipe.batch or setting.batch)
@@ -145,7 +147,7 @@ class Stopwatch:
             arguments = self._method.arguments(shots[start : start + step], self._batch)
             taken, returned = time_calls(self._call, arguments)
             times += taken
-            answers.append(self._method.answers(arguments, returned))
+            answers.append(self._method.answers(arguments, returned).rows)
         return np.array(times, np.int64), np.concatenate(answers)
 
 
@@ -172,7 +174,7 @@ class Untimed:
     def answers(self, recipe: Recipe, experiment: Experiment, warm: Bits, shots: Bits) -> Bits:
         self._note(f'decoder "{recipe.name}" was making its untimed pass')
         with blaming(recipe.name, "in its untimed pass"):
-            decoder = self._kept or Decoder(recipe, experiment)
+            decoder = self._kept or assemble(recipe, experiment)
             if decoder.pure:
                 self._kept = decoder
             else:  # give it the history that the timed process had

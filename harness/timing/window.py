@@ -4,8 +4,8 @@ import contextlib
 import signal
 import statistics
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ class Source:
 
     experiment: Experiment
     sampler: SamplerName
+    routed: Mapping[str, tuple[Bits, Bits]] = field(default_factory=dict)
+    """By the label of a composition's stage. One that no shot reaches is timed on ordinary shots, and counts for 0."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,14 @@ class Inputs:
         count = call.contest.entrants[slot[0]].shots
         warm = 1 + min(count, max(rules.warmup, call.contest.setting.batch))
         draw = source.experiment, source.sampler
-        return cls(
-            call.shots(*draw, "warm-up", slot[1], member, warm)[0],
-            *call.shots(*draw, "timing", slot[1], member, count),
-        )
+        if slot[0] in source.routed:  # in turns, and round again if there are too few
+            first = (slot[1] * call.contest.setting.parallel + member) * count
+            shots, truth = (
+                rows.take(range(first, first + count), axis=0, mode="wrap") for rows in source.routed[slot[0]]
+            )
+        else:
+            shots, truth = call.shots(*draw, "timing", slot[1], member, count)
+        return cls(call.shots(*draw, "warm-up", slot[1], member, warm)[0], shots, truth)
 
 
 def _syndromes(rows: Bits) -> list[bytes]:
@@ -166,7 +172,12 @@ class Running:
         """Count the answers that differ from the decoder's untimed pass."""
         with self._surviving():
             for inputs, summary in zip(self._inputs, self._summaries, strict=True):
-                arguments = self.entrant.recipe, self._source.experiment, inputs.warm, inputs.shots
+                arguments = (
+                    self.entrant.reference or self.entrant.recipe,
+                    self._source.experiment,
+                    inputs.warm,
+                    inputs.shots,
+                )
                 patience = self._rules.timeout_s * (len(self._laps) + 2)
                 expected = untimed.call("answers", *arguments, timeout=patience)
                 self._mismatches += int((expected != summary.answers).any(axis=1).sum())

@@ -2,30 +2,49 @@
 
 import math
 
+from harness.codes.shape import Shape
 from harness.registration.plan import Claim, Plan
 from harness.stats import margin, sequential
 from harness.stats.binomial import normal_quantile, wilson
 from harness.stats.paired import Table, mcnemar_log10, newcombe
+from harness.stats.rounds import per_round
+from harness.verdicts import scaling
 from harness.verdicts.results import Comparison, DecoderResult, Outcome, SetResult
 from harness.verdicts.tally import Pair, Tally
 
 Z95 = normal_quantile(0.025)
 
 
-def set_result(plan: Plan, set_name: str, tally: Tally) -> SetResult:
-    decoders = {
-        name: DecoderResult(
+def set_result(plan: Plan, set_name: str, tally: Tally, shape: Shape | None) -> SetResult:
+    planned, decoders = plan.sets[set_name], {}
+    observables = shape.observables if shape else None
+    for name in (name for name in plan.decoders if tally.read[name]):
+        shots, failures = tally.read[name], tally.failures[name]
+        limits = scaling.round_interval(failures, shots, Z95, planned.rounds, observables)
+        decoders[name] = DecoderResult(
             shots=shots,
-            failures=tally.failures[name],
+            failures=failures,
             gave_up=tally.gave_up[name],
-            rate=tally.failures[name] / shots,
-            interval=wilson(tally.failures[name], shots, Z95),
+            discarded=min(tally.shots, plan.limit(name, set_name)) - shots,
+            rate=failures / shots,
+            interval=wilson(failures, shots, Z95),
+            per_round=per_round(failures / shots, planned.rounds or 1, observables or 1) if limits else None,
+            per_round_interval=limits,
         )
-        for name in plan.decoders
-        if (shots := tally.read[name])
-    }
-    planned = plan.sets[set_name]
-    return SetResult(shots=tally.shots, planned_shots=planned.shots, sampler=planned.sampler or "", decoders=decoders)
+    return SetResult(
+        shots=tally.shots,
+        planned_shots=planned.shots,
+        discarded=tally.discarded,
+        sampler="recorded" if planned.recorded else planned.sampler or "",
+        detectors=shape.detectors if shape else None,
+        observables=observables,
+        qubits=shape.qubits if shape else None,
+        rounds=planned.rounds,
+        distance=planned.distance,
+        p=planned.p,
+        series=f"{planned.generate.code}, {planned.generate.noise} noise" if planned.generate else "",
+        decoders=decoders,
+    )
 
 
 def comparison(plan: Plan, set_name: str, pair: Pair, table: Table, alpha: float, claim: Claim | None) -> Comparison:

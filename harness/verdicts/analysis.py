@@ -1,17 +1,18 @@
 """The whole analysis of a comparison."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from harness.codes.shape import Shape
+from harness.records.calibration import Frontier
 from harness.registration import chains, status, web
 from harness.registration.freeze import Freeze, Frozen
 from harness.registration.plan import Plan
-from harness.registration.plan_timing import Timing
 from harness.timing import runs
-from harness.verdicts import accuracy, claims, evidence, speed, times, windows
-from harness.verdicts.results import Provenance, Results, RunResult, WitnessResult
-from harness.verdicts.tally import ALPHA, Tally, pairs_on
+from harness.verdicts import accuracy, claims, compositions, evidence, ranking, scaling, speed, times, windows
+from harness.verdicts.results import DecoderSettings, Provenance, Results, RunResult, WitnessResult
+from harness.verdicts.tally import ALPHA, Tally, reported_pairs
+from harness.verdicts.terms import Clock
 from harness.verdicts.windows import Judged
 
 
@@ -25,6 +26,10 @@ class Origin:
     marks: tuple[str, ...] = ()
     provenance: Provenance | None = None
     seed: int | None = None
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    libraries: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    """The versions that each decoder uses."""
+    calibration: Sequence[Frontier] = ()
 
 
 def marks(freeze: Freeze) -> list[str]:
@@ -61,14 +66,32 @@ def of_registration(frozen: Frozen) -> Results:
         randomness=beacon and chains.randomness(beacon).hex(),
         witnesses=[WitnessResult(name=witness.name, time=web.utc(witness.time)) for witness in standing.witnesses],
     )
-    origin = Origin(freeze.name, standing.status, standing.reason, tuple(marks(freeze)), provenance)
+    hosts, calibrated = (
+        {name: freeze.hosts[frozen.plan.reader_of(name)] for name in frozen.plan.decoders},
+        frozen.calibration(),
+    )
+    origin = Origin(
+        freeze.name,
+        standing.status,
+        standing.reason,
+        tuple(marks(freeze)),
+        provenance,
+        shapes={
+            name: Shape.of(frozen.view(name).circuit, s.detectors, s.observables) for name, s in freeze.sets.items()
+        },
+        libraries={
+            name: {one: host.libraries[one] for one in host.needs.get(name, ())} for name, host in hosts.items()
+        },
+        calibration=calibrated.frontiers if calibrated else (),
+    )
     tallies = {name: evidence.tally(frozen, name) for name in frozen.plan.sets}
     return analyse(frozen.plan, origin, tallies, judged_runs(frozen))
 
 
 def analyse(plan: Plan, origin: Origin, tallies: dict[str, Tally], judged: list[Judged]) -> Results:
     deciding = windows.deciding(judged)
-    speedups = list(speed.speedups(plan, deciding))
+    clocks = [Clock(plan, deciding, name, tally) for name, tally in tallies.items()]
+    speedups = [found for clock in clocks for found in speed.speedups(clock)]
     verdicts, comparisons = claims.judge(plan, tallies, speedups)
     if origin.status == "void":
         void = {"verdict": "not established", "reasons": [f"the freeze is void: {origin.reason}"]}
@@ -77,13 +100,8 @@ def analyse(plan: Plan, origin: Origin, tallies: dict[str, Tally], judged: list[
     comparisons += [
         accuracy.comparison(plan, name, pair, tally.tables[pair], ALPHA, None)
         for name, tally in tallies.items()
-        for pair in pairs_on(plan, name)
+        for pair in reported_pairs(plan, name)
         if pair in tally.tables and (name, pair) not in claimed
-    ]
-    measured = [
-        times.time_of(plan, one, set_name, setting, decoder)
-        for set_name, setting in itertools.product(plan.sets, (plan.timing or Timing()).settings())
-        for (_, decoder), one in deciding.items()
     ]
     accounts = [
         times.run_result(plan, one, [name for (_, name), first in deciding.items() if first is one]) for one in judged
@@ -92,9 +110,12 @@ def analyse(plan: Plan, origin: Origin, tallies: dict[str, Tally], judged: list[
         f"{c.candidate} and {c.against} fail on exactly the same {c.both_fail:,} shots of {c.set}. "
         "That does not show that they are equal; check that their settings really differ."
         for c in comparisons
-        if c.both_fail and not c.only_candidate_fails + c.only_against_fails
+        if c.both_fail
+        and not c.only_candidate_fails + c.only_against_fails
+        and not set(plan.stages(c.candidate)) & set(plan.stages(c.against))
     )
-    return Results(
+    sets = {name: accuracy.set_result(plan, name, tally, origin.shapes.get(name)) for name, tally in tallies.items()}
+    results = Results(
         name=origin.name,
         title=plan.title,
         status=origin.status,
@@ -102,14 +123,56 @@ def analyse(plan: Plan, origin: Origin, tallies: dict[str, Tally], judged: list[
         marks=list(origin.marks),
         provenance=origin.provenance,
         seed=origin.seed,
-        sets={name: accuracy.set_result(plan, name, tally) for name, tally in tallies.items()},
+        sets=sets,
+        decoders={name: _settings(plan, name, origin.libraries.get(name, {})) for name in plan.decoders},
         comparisons=comparisons,
-        times=[time for time in measured if time],
+        suppression=list(scaling.suppressions(sets)),
+        compositions=[found for clock in clocks for found in compositions.results(clock, speedups)],
+        confidences=[
+            t.bands[one].result(name) for name, t in tallies.items() for one in plan.decoders if one in t.bands
+        ],
+        calibration=list(origin.calibration),
+        times=[time for clock in clocks for time in times.times(clock)],
+        composite_times=[time for clock in clocks for time in compositions.times(clock)],
         speedups=speedups,
+        weights=plan.ranking,
+        ranking=[],
         timing_runs=accounts,
         claims=verdicts,
-        notes=[*twins, *(note for account in accounts for note in _timing_notes(account))],
+        notes=[*twins, *_set_notes(plan, origin, tallies), *(note for run in accounts for note in _timing_notes(run))],
     )
+    return results.model_copy(update={"ranking": ranking.rank(results, plan.ranking)}) if plan.ranking else results
+
+
+def _settings(plan: Plan, name: str, libraries: dict[str, str]) -> DecoderSettings:
+    """What bears on its answers. A setting that differs between the sets is listed for each."""
+    spec, by_set = plan.decoders[name], {}
+    for set_name in plan.sets:
+        own = spec.on(set_name)
+        more = own.model_dump(include={"model", "decompose", "predictions", "threshold", "weight"}, exclude_none=True)
+        by_set[set_name] = own.options | more
+    first, *others = by_set.values()
+    common = {
+        key: value for key, value in first.items() if all(key in other and other[key] == value for other in others)
+    }
+    return DecoderSettings(
+        use=spec.use or (" then ".join(plan.stages(name)) if spec.frontend else "recorded predictions"),
+        settings=common | ({"batch": spec.batch} if spec.batch else {}),
+        by_set={s: rest for s, own in by_set.items() if (rest := {k: v for k, v in own.items() if k not in common})},
+        libraries=libraries,
+        gpu=plan.on_gpu(name),
+        own=spec.own,
+    )
+
+
+def _set_notes(plan: Plan, origin: Origin, tallies: dict[str, Tally]) -> Iterator[str]:
+    for set_name, tally in tallies.items():
+        if tally.shots and tally.discarded == tally.shots:
+            yield f"Post-selection discarded every shot of {set_name}."
+        for name, spec in plan.decoders.items():
+            plain = spec.use == "pymatching-gap" or spec.matching(set_name) == "pymatching"
+            if plain and set_name in origin.shapes and origin.shapes[set_name].heralded:
+                yield f"{set_name} has heralded erasure. {name} is plain matching, which cannot use the heralds."
 
 
 def _timing_notes(run: RunResult) -> Iterator[str]:

@@ -31,10 +31,10 @@ def judge(plan: Plan, tallies: dict[str, Tally], speedups: list[SpeedUp]) -> tup
         levels |= zip(members, holm.levels(ps, family.alpha), strict=True)
         adjusted |= zip(members, holm.adjusted_log10(ps), strict=True)
 
-    results, comparisons = [], list[Comparison]()
+    results, comparisons = [], dict[Comparison, int]()
     for claim in plan.claims:
         compared = _compare(plan, tallies, claim, levels[claim.name]) if claim.accuracy else {}
-        comparisons += filter(None, compared.values())
+        own = [comparisons.setdefault(found, len(comparisons)) for found in compared.values() if found]
         findings = [_accuracy(set_name, pair, found) for (set_name, pair), found in compared.items()]
         findings += _speed(plan, claim, speedups)
         findings.sort(key=lambda finding: _WORST_FIRST.index(finding[0]))
@@ -44,12 +44,13 @@ def judge(plan: Plan, tallies: dict[str, Tally], speedups: list[SpeedUp]) -> tup
                 verdict=findings[0][0],
                 statement=statement(plan, claim),
                 reasons=[reason for _, reason in findings],
+                comparisons=own,
                 family=claim.family,
                 log10_p=log10_ps.get(claim.name),
                 adjusted_log10_p=adjusted.get(claim.name),
             )
         )
-    return results, list(dict.fromkeys(comparisons))
+    return results, list(comparisons)
 
 
 def statement(plan: Plan, claim: Claim) -> str:

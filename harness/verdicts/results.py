@@ -2,9 +2,13 @@
 
 from typing import Literal
 
+from pydantic import JsonValue
+
 from harness import errors
 from harness.records.base import Record
+from harness.records.calibration import Frontier
 from harness.records.timing import Machine, Mode
+from harness.registration.plan import Ranking
 from harness.registration.status import Status
 
 Interval = tuple[float, float]
@@ -22,15 +26,84 @@ class DecoderResult(Record):
     shots: int
     failures: int
     gave_up: int
+    discarded: int
     rate: float
     interval: Interval
+    per_round: float | None
+    per_round_interval: Interval | None
 
 
 class SetResult(Record):
     shots: int
     planned_shots: int
+    discarded: int
     sampler: str
+    detectors: int | None
+    observables: int | None
+    qubits: int | None
+    rounds: int | None
+    distance: int | None
+    p: float | None
+    series: str
     decoders: dict[str, DecoderResult]
+
+
+class DecoderSettings(Record):
+    use: str
+    settings: dict[str, JsonValue]
+    by_set: dict[str, dict[str, JsonValue]]
+    libraries: dict[str, str]
+    gpu: bool
+    own: bool
+
+
+class Suppression(Record):
+    decoder: str
+    p: float
+    smaller: str
+    larger: str
+    factor: float | None
+    low: float
+    high: float | None
+
+
+class Kept(Record):
+    shots: int
+    frontend_failures: int
+    fallback_failures: int
+    log10_p: float
+
+
+class CompositionResult(Record):
+    set: str
+    decoder: str
+    frontend: str
+    fallback: str
+    threshold: float
+    weight: float | None
+    shots: int
+    routed: list[int]
+    kept_failures: int
+    routed_failures: int
+    frontend_routed_failures: int
+    fallback_routed_failures: int | None
+    kept: Kept | None
+    c1: Verdict
+    c2: Verdict
+
+
+class Band(Record):
+    shots: int
+    mean: float
+    failures: dict[str, int]
+    shared: dict[str, int]
+
+
+class ConfidenceResult(Record):
+    set: str
+    decoder: str
+    bands: list[Band]
+    calibration_error: float | None
 
 
 class Comparison(Record):
@@ -77,6 +150,8 @@ class Backlog(Record):
 class Time(Record):
     set: str
     decoder: str
+    engine: str | None
+    claimed: bool
     mode: Mode
     batch: int
     parallel: int
@@ -88,6 +163,7 @@ class Time(Record):
     us_per_round: float | None
     factors: dict[str, float]
     percentiles: dict[str, Percentile]
+    tail: list[tuple[float, float]]
     max_us: float | None
     deadline: Deadline | None
     backlog: Backlog | None
@@ -96,6 +172,39 @@ class Time(Record):
     first_call_us: float
     peak_mb: float
     timer_ns: int
+
+
+class TermResult(Record):
+    decoder: str | None
+    host: str
+    share: float
+    us: float
+    kappa: float | None
+
+
+class CompositeTime(Record):
+    set: str
+    decoder: str
+    mode: Mode
+    host: str
+    terms: list[TermResult]
+    sum_us: float
+    slowest_us: float
+    converted: dict[str, float]
+    end_to_end_us: float | None
+
+
+class Rank(Record):
+    set: str
+    mode: Mode | None
+    host: str | None
+    decoder: str
+    rate: float
+    us: float | None
+    peak_mb: float | None
+    qubits: int | None
+    cost: float | None
+    pareto: bool
 
 
 class SpeedUp(Record):
@@ -130,6 +239,17 @@ class FitResult(Record):
     spreads: dict[str, float]
 
 
+class HeatResult(Record):
+    set: str
+    setting: str
+    attempt: int
+    windows: int
+    rejected: int
+    reference: tuple[float, float]
+    sm_mhz: list[tuple[float, int]]
+    max_sm_mhz: int | None
+
+
 class RunResult(Record):
     host: str
     number: int
@@ -143,6 +263,7 @@ class RunResult(Record):
     missing: list[Rejection]
     unknown: list[str]
     reference_ratio: Interval | None
+    heats: list[HeatResult]
     mean_us: dict[str, float]
     fits: dict[str, FitResult]
 
@@ -152,6 +273,7 @@ class ClaimResult(Record):
     verdict: Verdict
     statement: str
     reasons: list[str]
+    comparisons: list[int]
     family: str | None
     log10_p: float | None
     adjusted_log10_p: float | None
@@ -182,9 +304,17 @@ class Results(Record):
     provenance: Provenance | None
     seed: int | None
     sets: dict[str, SetResult]
+    decoders: dict[str, DecoderSettings]
     comparisons: list[Comparison]
+    suppression: list[Suppression]
+    compositions: list[CompositionResult]
+    confidences: list[ConfidenceResult]
+    calibration: list[Frontier]
     times: list[Time]
+    composite_times: list[CompositeTime]
     speedups: list[SpeedUp]
+    weights: Ranking | None
+    ranking: list[Rank]
     timing_runs: list[RunResult]
     claims: list[ClaimResult]
     notes: list[str]

@@ -44,18 +44,19 @@ def frozen(registration: Registration) -> Frozen:
     return found
 
 
-def entry(registration: Registration) -> Entry:
+def entry(registration: Registration, known: Results | None = None) -> Entry:
     record = None
     try:
         record = freeze.from_history(registration) if Git(registration.study.root).is_repository() else None
         history.uncommitted(found := frozen(registration))
-        return Entry(registration.name, record, analysis.of_registration(found))
+        return Entry(registration.name, record, known or analysis.of_registration(found))
     except (Mismatch, NotCheckable) as problem:
         return Entry(registration.name, record, problem=problem, abandoned=not registration.folder.exists())
 
 
-def entries(study: Study) -> list[Entry]:
-    return [entry(Registration(study, name)) for name in names(study)]
+def entries(study: Study, known: Results | None = None) -> list[Entry]:
+    """`known` spares one of them from being analysed again."""
+    return [entry(Registration(study, name), known if known and known.name == name else None) for name in names(study)]
 
 
 def attempts(found: list[Entry]) -> dict[str, str]:

@@ -3,14 +3,12 @@
 import itertools
 from collections.abc import Iterator
 
-from harness.records.timing import Setting
-from harness.registration.plan import Plan
 from harness.registration.plan_timing import RAW, Timing
 from harness.stats import latency
-from harness.verdicts import times, wording
+from harness.verdicts import wording
 from harness.verdicts.results import SpeedUp
-from harness.verdicts.tally import Pair, pairs_on
-from harness.verdicts.windows import Judged
+from harness.verdicts.tally import Pair, reported_pairs
+from harness.verdicts.terms import Clock, Term, total
 
 DIGITS = 4
 
@@ -20,50 +18,63 @@ def reaches(speed_up: float, least: float) -> bool:
     return speed_up > 1 if least == 1 else speed_up >= least
 
 
-def speedups(plan: Plan, deciding: dict[tuple[str, str], Judged]) -> Iterator[SpeedUp]:
-    """Each comparison stays on one host, and on one machine."""
-    for set_name, setting, host in itertools.product(plan.sets, (plan.timing or Timing()).claimed(), plan.hosts):
-        for pair in pairs_on(plan, set_name):
-            runs = [deciding[host, decoder] for decoder in pair if (host, decoder) in deciding]
-            if len(runs) == 2 and len({judged.run.header.machine.fingerprint for judged in runs}) == 1:
-                yield from _on_each_basis(plan, set_name, setting, pair, runs)
-
-
-def _on_each_basis(plan: Plan, set_name: str, setting: Setting, pair: Pair, runs: list[Judged]) -> Iterator[SpeedUp]:
-    sides = [times.counted(plan, judged, set_name, setting, name) for judged, name in zip(runs, pair, strict=True)]
-    if not all(sides):
-        return
-    raw = latency.speed_up(*([window.measured.us_per_shot for window in side] for side in sides))
-    interleaved = runs[0] is runs[1] and len({window.heat for side in sides for window in side}) == 1
-    claims = [claim for claim in plan.claims if pair in claim.pairs() and set_name in plan.sets_of(claim)]
-    thresholds = sorted({claim.faster for claim in claims if claim.faster} or {1.0})
-    for basis in [RAW, *runs[0].conversions]:
-        scale, flags = 1.0, []
-        if basis != RAW:
-            candidate, against = (
-                times.factor(plan, judged.conversions[basis], set_name, name)
-                for judged, name in zip(runs, pair, strict=True)
+def speedups(clock: Clock) -> Iterator[SpeedUp]:
+    plan, timing = clock.plan, clock.plan.timing or Timing()
+    for setting, host, pair in itertools.product(timing.claimed(), plan.hosts, reported_pairs(plan, clock.set)):
+        if not all(host in plan.clocked_on(name) and plan.timed_in(name, setting.mode) for name in pair):
+            continue
+        raw: float | None = None
+        for basis in [RAW, *timing.bases]:
+            candidate, against = (clock.best(setting, name, host, basis) for name in pair)
+            if not candidate or not against or not _on_one_machine(candidate + against):
+                continue
+            found = latency.speed_up(total(candidate, basis), total(against, basis))
+            raw = found.slowest_vs_fastest if basis == RAW else raw
+            interleaved = len({(id(term.judged), w.heat) for term in candidate + against for w in term.windows}) == 1
+            flags = [] if basis == RAW else list(_sensitivities(clock, pair, candidate, against, basis, raw))
+            flags += [f"{term.label} is its fastest engine" for term in candidate + against if "@" in term.label]
+            flags += [
+                f"{name} is a sum of parts" for name, terms in zip(pair, (candidate, against), strict=True) if terms[1:]
+            ]
+            yield SpeedUp(
+                set=clock.set,
+                candidate=pair[0],
+                against=pair[1],
+                mode=setting.mode,
+                host=host,
+                basis=basis,
+                slowest_vs_fastest=wording.round_down(found.slowest_vs_fastest, DIGITS),
+                mean=wording.round_down(found.mean, DIGITS),
+                fastest_vs_slowest=found.fastest_vs_slowest,
+                chance=found.chance,
+                interleaved=interleaved,
+                flags=flags + ["not interleaved"] * (not interleaved),
             )
-            scale = against.value / candidate.value
-            # A factor that both sides share cancels, whatever its value.
-            extremes = [1.0] if candidate == against else [against.shifted(s) / candidate.shifted(-s) for s in (-1, 1)]
-            for least in thresholds:
-                here = reaches(raw.slowest_vs_fastest * scale, least)
-                if here != reaches(raw.slowest_vs_fastest, least):
-                    flags.append(f"the basis changes whether it reaches {least:g}x")
-                if any(here != reaches(raw.slowest_vs_fastest * extreme, least) for extreme in extremes):
-                    flags.append(f"a factor within the fit's spread changes whether it reaches {least:g}x")
-        yield SpeedUp(
-            set=set_name,
-            candidate=pair[0],
-            against=pair[1],
-            mode=setting.mode,
-            host=runs[0].run.header.host,
-            basis=basis,
-            slowest_vs_fastest=wording.round_down(raw.slowest_vs_fastest * scale, DIGITS),
-            mean=wording.round_down(raw.mean * scale, DIGITS),
-            fastest_vs_slowest=raw.fastest_vs_slowest * scale,
-            chance=raw.chance,
-            interleaved=interleaved,
-            flags=flags + ["not interleaved"] * (not interleaved),
-        )
+
+
+def _on_one_machine(terms: list[Term]) -> bool:
+    """Two runs under one host's name may have been made on different machines."""
+    headers = [term.judged.run.header for term in terms]
+    return len({(header.host, header.machine.fingerprint) for header in headers}) == len(
+        {header.host for header in headers}
+    )
+
+
+def _sensitivities(
+    clock: Clock, pair: Pair, candidate: list[Term], against: list[Term], basis: str, raw: float | None
+) -> Iterator[str]:
+    """Each factor moves by its spread, either way. One that both sides share moves on both."""
+    factors = list(dict.fromkeys(term.factors[basis] for term in candidate + against))
+
+    def speed_up(shifts: tuple[int, ...]) -> float:
+        sides = (total(terms, basis, lambda f: f.shifted(shifts[factors.index(f)])) for terms in (candidate, against))
+        return latency.speed_up(*sides).slowest_vs_fastest
+
+    extremes = [speed_up(shifts) for shifts in itertools.product((-1, 1), repeat=len(factors))]
+    claims = [claim for claim in clock.plan.claims if pair in claim.pairs() and clock.set in clock.plan.sets_of(claim)]
+    for least in sorted({claim.faster for claim in claims if claim.faster} or {1.0}):
+        here = reaches(speed_up((0,) * len(factors)), least)
+        if raw is not None and here != reaches(raw, least):
+            yield f"the basis changes whether it reaches {least:g}x"
+        if any(here != reaches(extreme, least) for extreme in extremes):
+            yield f"a factor within the fit's spread changes whether it reaches {least:g}x"

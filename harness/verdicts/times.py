@@ -1,49 +1,45 @@
 """From accepted windows to each decoder's times, and an account of each run."""
 
 import statistics
+from collections.abc import Iterator
 
 import numpy as np
 
-from harness.records.timing import Measured, Setting
+from harness.records.timing import Heat, Measured, Setting
 from harness.registration.plan import Plan
-from harness.registration.plan_timing import Timing
+from harness.registration.plan_timing import RAW, Timing
 from harness.stats import latency
 from harness.stats.binomial import wilson
-from harness.stats.conversion import Conversion, Factor
-from harness.timing import acceptance, fit
+from harness.stats.conversion import Conversion
+from harness.timing import acceptance, labels
 from harness.verdicts import wording
 from harness.verdicts.accuracy import Z95
-from harness.verdicts.results import Backlog, Deadline, FitResult, Percentile, Rejection, RunResult, Time
-from harness.verdicts.windows import Accepted, Judged
+from harness.verdicts.results import Backlog, Deadline, FitResult, HeatResult, Percentile, Rejection, RunResult, Time
+from harness.verdicts.terms import Clock, Term
+from harness.verdicts.windows import Judged
 
+_TAIL_STEPS = 20
 _PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999}
 
 
-def counted(plan: Plan, judged: Judged, set_name: str, setting: Setting, decoder: str) -> list[Accepted]:
-    """The windows behind a decoder's time: all of its processes, or none. Its noise-floor twins are not among them."""
-    processes = (plan.timing or Timing()).processes
-    windows = [w for w in judged.accepted.get((set_name, setting, decoder), []) if w.process < processes]
-    return windows if len(windows) == processes else []
+def times(clock: Clock) -> Iterator[Time]:
+    for setting in (clock.plan.timing or Timing()).settings():
+        for host, decoder in clock.deciding:
+            yield from (_time(clock, setting, decoder, term) for term in clock.engines(setting, decoder, host) if term)
 
 
-def factor(plan: Plan, conversion: Conversion, set_name: str, decoder: str) -> Factor:
-    """Time on a GPU is the same on every basis."""
-    spec = plan.decoders[decoder]
-    return Factor(1.0, 0.0) if spec.gpu else conversion.factor(fit.reference_decoder(spec, set_name))
-
-
-def time_of(plan: Plan, judged: Judged, set_name: str, setting: Setting, decoder: str) -> Time | None:
+def _time(clock: Clock, setting: Setting, decoder: str, term: Term) -> Time:
+    plan, set_name, judged, means = clock.plan, clock.set, term.judged, term.us
     rules, rounds = plan.timing or Timing(), plan.sets[set_name].rounds
-    windows = [window.measured for window in counted(plan, judged, set_name, setting, decoder)]
-    if not windows:
-        return None
-    means = [window.us_per_shot for window in windows]
-    twins = [w.measured.us_per_shot for w in judged.accepted[set_name, setting, decoder][len(windows) :]]
+    windows = [window.measured for window in term.windows]
+    twins = [w.measured.us_per_shot for w in judged.accepted[set_name, setting, term.label][len(windows) :]]
     ordered = None if setting.mode == "batched" else np.sort(np.concatenate([window.times() for window in windows]))
     single, slowest = setting.mode == "single", max(windows, key=lambda window: window.us_per_shot)
     return Time(
         set=set_name,
         decoder=decoder,
+        engine=labels.engine_of(term.label),
+        claimed=setting in rules.claimed(),
         mode=setting.mode,
         batch=min(setting.batch, plan.decoders[decoder].batch or setting.batch, slowest.shots // setting.parallel),
         parallel=setting.parallel,
@@ -53,8 +49,9 @@ def time_of(plan: Plan, judged: Judged, set_name: str, setting: Setting, decoder
         us_per_shot=means,
         mean_us=statistics.fmean(means),
         us_per_round=statistics.fmean(means) / rounds if rounds else None,
-        factors={basis: factor(plan, c, set_name, decoder).value for basis, c in judged.conversions.items()},
+        factors={basis: factor.value for basis, factor in term.factors.items() if basis != RAW},
         percentiles={} if ordered is None else _percentiles(ordered),
+        tail=[] if ordered is None else _tail(ordered),
         max_us=None if ordered is None else int(ordered[-1]) / 1000,
         deadline=_deadline(windows, rules.deadline_us) if single and rules.deadline_us else None,
         backlog=_backlog(slowest, rules.round_us, rounds) if single and rules.round_us and rounds else None,
@@ -75,6 +72,12 @@ def _percentiles(ordered: latency.Times) -> dict[str, Percentile]:
     return {
         name: Percentile(us=ns[0] / 1000, interval=(ns[1] / 1000, ns[2] / 1000)) for name, ns in found.items() if ns
     }
+
+
+def _tail(ordered: latency.Times) -> list[tuple[float, float]]:
+    """Some times, each with the share of shots that take at least so long."""
+    slowest = sorted({round(len(ordered) ** (1 - step / _TAIL_STEPS)) for step in range(_TAIL_STEPS + 1)}, reverse=True)
+    return [(int(ordered[-count]) / 1000, count / len(ordered)) for count in slowest]
 
 
 def _deadline(windows: list[Measured], us: float) -> Deadline:
@@ -111,6 +114,22 @@ def _missing(judged: Judged, processes: int) -> list[Rejection]:
     return list({(r.set, r.setting, r.decoder): r for r in lost}.values())
 
 
+def _heat(heat: Heat, rules: Timing, session_reference: float) -> HeatResult:
+    trace = next((w.measured.gpu for w in heat.windows if w.measured and w.measured.gpu), None)
+    return HeatResult(
+        set=heat.set,
+        setting=str(heat.setting),
+        attempt=heat.attempt,
+        windows=len(heat.windows),
+        rejected=sum(map(bool, acceptance.rejections(heat, rules, session_reference))),
+        reference=(max(heat.reference_before) / session_reference, max(heat.reference_after) / session_reference),
+        sm_mhz=[(sample.seconds, sample.sm_mhz) for sample in trace.samples if sample.sm_mhz is not None]
+        if trace
+        else [],
+        max_sm_mhz=trace.max_sm_mhz if trace else None,
+    )
+
+
 def run_result(plan: Plan, judged: Judged, decides: list[str]) -> RunResult:
     header, heats = judged.run.header, judged.run.heats
     traces = [w.measured.gpu for heat in heats for w in heat.windows if w.measured and w.measured.gpu]
@@ -128,6 +147,7 @@ def run_result(plan: Plan, judged: Judged, decides: list[str]) -> RunResult:
         missing=_missing(judged, (plan.timing or Timing()).processes) if judged.run.complete else [],
         unknown=sorted({probe for heat in heats for probe in acceptance.unknown_probes(heat)}),
         reference_ratio=(min(ratios), max(ratios)) if ratios else None,
+        heats=[_heat(heat, plan.timing or Timing(), header.session_reference) for heat in heats],
         mean_us={
             f"{decoder} on {set_name}, {setting}": statistics.fmean(w.measured.us_per_shot for w in windows)
             for (set_name, setting, decoder), windows in sorted(judged.accepted.items(), key=lambda item: str(item[0]))

@@ -33,6 +33,10 @@ class Judged:
     rejected: list[Rejection] = field(default_factory=list)
 
 
+Deciding = dict[tuple[str, str], Judged]
+"""By host and decoder."""
+
+
 def judge(plan: Plan, references: dict[str, Reference], beacon: bytes, run: Run) -> Judged:
     header, rules = run.header, plan.timing or Timing()
     name = f"Timing run {header.number} on {header.host}"
@@ -85,7 +89,7 @@ def _check_header(plan: Plan, references: dict[str, Reference], run: Run, name: 
                 f"found one of {found.machine.fingerprint}."
             )
     rules = plan.timing.gpu
-    if rules.prescreen and any(plan.decoders[decoder].gpu for decoder in header.decoders):
+    if rules.prescreen and any(map(plan.on_gpu, header.decoders)):
         passed = sum(not any(acceptance.prescreen_rejections(check, rules)) for check in header.prescreen)
         if passed != rules.prescreen_checks:
             raise Mismatch(f"{name}: expected {rules.prescreen_checks} passed pre-screen checks, found {passed}.")
@@ -107,9 +111,9 @@ def _inconsistency(call: Call, heat: Heat) -> str | None:
     return None
 
 
-def deciding(judged: list[Judged]) -> dict[tuple[str, str], Judged]:
+def deciding(judged: list[Judged]) -> Deciding:
     """For each host and decoder, the first complete run. Later ones are only listed."""
-    first: dict[tuple[str, str], Judged] = {}
+    first: Deciding = {}
     for one in judged:
         for decoder in one.run.header.decoders if one.run.complete else ():
             first.setdefault((one.run.header.host, decoder), one)

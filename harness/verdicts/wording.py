@@ -28,6 +28,10 @@ def percent(rate: float) -> str:
     return number(100 * rate) + "%"
 
 
+def interval(low: float, high: float) -> str:
+    return f"[{number(low, ROUND_FLOOR)}, {number(high, ROUND_CEILING)}]"
+
+
 def percent_interval(low: float, high: float) -> str:
     return f"[{number(100 * low, ROUND_FLOOR)}%, {number(100 * high, ROUND_CEILING)}%]"
 

@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import DecoderError, HarnessError
+from harness.files import study_root
 
 Note = Callable[[str], None]
 """How a worker says what it is about to do, so that its death can be explained."""
 
 _NOTE_BYTES = 256
 _POLL_S = 0.5
+IDLE_S = 300.0
 _PYTHON_VARIABLES = {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # so that sets iterate alike in every worker
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
@@ -38,6 +40,12 @@ class Code:
 
     root: Path | None = None
     paths: tuple[str, ...] = ()
+
+    @classmethod
+    def around_here(cls) -> "Code":
+        """The study around the working directory, if there is one, and whatever this process can import."""
+        root = study_root(Path()) or Path.cwd()
+        return cls(root, tuple(dict.fromkeys([str(Path.cwd()), str(root), *filter(None, sys.path)])))
 
 
 def available_cores() -> list[int] | None:
@@ -74,6 +82,8 @@ class Worker:
         self.connection.send((actor, list(code.paths)))
 
     def send(self, method: str, *arguments: object) -> None:
+        self._sent = self._looked = time.monotonic()
+        self._cpu = -1.0
         with contextlib.suppress(ConnectionError):  # `receive` explains a death
             self.connection.send((method, arguments))
 
@@ -95,6 +105,27 @@ class Worker:
     def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
         self.send(method, *arguments)
         return self.receive(timeout)
+
+    def require_not_hung(self, limit: float | None) -> None:
+        """It has hung if its call has lasted `limit` seconds, or without a limit, if it has long used no CPU."""
+        now, idle = time.monotonic(), False
+        if limit is None and now > self._looked + IDLE_S / 2:
+            before, self._cpu, self._looked = self._cpu, self._cpu_seconds(), now
+            idle = before >= 0 and abs(self._cpu - before) < IDLE_S / 1000
+        if (idle or (limit is not None and now > self._sent + limit)) and not self.connection.poll():
+            raise HarnessError(
+                f"A worker hung for {now - self._sent:.0f} s while {self._doing()}. If it is "
+                "only slow, give a longer --timeout."
+            )
+
+    def _cpu_seconds(self) -> float:
+        import psutil  # few runs get here
+
+        total = 0.0
+        with contextlib.suppress(psutil.Error):
+            for member in [process := psutil.Process(self.pid), *process.children(recursive=True)]:
+                total += sum(member.cpu_times()[:4])
+        return total
 
     def _doing(self) -> str:
         return os.pread(self._board.fileno(), _NOTE_BYTES, 0).decode(errors="replace").strip()

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import files
 from harness.errors import HarnessError
 from harness.registration.freeze import CODE, Frozen
-from harness.registration.plan import DecoderSpec
+from harness.registration.plan_decoders import DecoderSpec
 from harness.workers.process import Code
 
 
@@ -52,8 +52,12 @@ def staged(sources: Mapping[str, bytes], paths: Iterable[str], specs: list[Decod
 
 @contextmanager
 def frozen_code(frozen: Frozen, decoders: Iterable[str]) -> Iterator[Code]:
-    """Only presets run in the `Code` that this gives if `decoders` is empty."""
+    """Only these decoders' builds are run, and only their artifacts linked."""
     specs = [frozen.plan.decoders[name] for name in decoders]
-    sources = {path: frozen.read(CODE + path) for path in frozen.freeze.code} if specs else {}
-    with staged(sources, frozen.freeze.import_paths, specs, frozen.registration.study.root) as code:
-        yield code
+    with staged(frozen_sources(frozen), frozen.freeze.import_paths, specs, frozen.registration.study.root) as code:
+        # The study's modules could stand in for the libraries of a preset.
+        yield code if any(spec.own for spec in specs) else Code(code.root)
+
+
+def frozen_sources(frozen: Frozen) -> dict[str, bytes]:
+    return {path: frozen.read(CODE + path) for path in frozen.freeze.code}
