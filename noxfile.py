@@ -35,6 +35,7 @@ def add_command(command: str, summary: str) -> None:
     nox.session(name=command)(call)
 
 
+add_command("calibrate", "Choose the compositions' thresholds: -- NAME")
 add_command("check", "Try a plan before freezing it: -- NAME")
 add_command("register", "Freeze a plan and wait for its round: -- NAME")
 add_command("accuracy", "Read the registered shots: -- NAME")
@@ -53,8 +54,15 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def gpu(session: nox.Session) -> None:
-    """Run the real sampler and timers on an NVIDIA card."""
-    run(session, "pytest", "-m", "gpu", *session.posargs, extra="dev,torch")
+    """Run the timers, the engines and CUDA-Q's decoder on an NVIDIA card."""
+    run(session, "pytest", "-m", "gpu", *session.posargs, extra="dev,cudaq,tensorrt")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time each command and function, beside sinter."""
+    options = ["-p", "benchmark", "--benchmark-columns=min,max", "--benchmark-time-unit=s"]
+    run(session, "pytest", "benchmarks", *options, *session.posargs, extra="dev")
 
 
 @nox.session

@@ -10,7 +10,8 @@ from harness.errors import BAD_INPUT, HarnessError
 
 def main() -> None:
     gc.set_threshold(200_000)  # collecting during the imports takes a fifth of the start-up
-    from harness.cli.commands import app
+    from harness.cli import study, tools  # noqa: F401 - they add their commands
+    from harness.cli.app import app
 
     atexit.register(gc.freeze)  # nothing is worth collecting on the way out
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that workers are stopped

@@ -10,13 +10,17 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.report import tables
-from harness.report.tables import Table
+from harness.report.tables import compositions, times
+from harness.report.tables.model import Table
 from harness.verdicts.results import FitResult, Results
 from harness.verdicts.wording import number
 
 if TYPE_CHECKING:
+    from harness.decoders.networks.card import Card
+    from harness.records.calibration import Calibrated
     from harness.report.checks import Checks
     from harness.workflow.check import Checked
+    from harness.workflow.disagreements import Disagreements
     from harness.workflow.doctor import Findings
     from harness.workflow.init import Started
 
@@ -41,11 +45,10 @@ def line(*parts: str | tuple[str, str]) -> None:
 
 def table(found: Table) -> None:
     grid = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in found.columns:
-        numeric = all(row.get(column, "")[:1] in "-0123456789" for row in found.rows)
+    for column, numeric in zip(found.columns, found.numeric, strict=True):
         grid.add_column(Text(column), justify="right" if numeric else "left", overflow="fold")
-    for row in found.rows:
-        grid.add_row(*(Text(row.get(column, "")) for column in found.columns))
+    for cells in found.cells:
+        grid.add_row(*map(Text, cells))
     line((found.title, "bold"))
     _console().print(grid)
     line((found.note + "\n" if found.note else "", "dim"))
@@ -152,3 +155,37 @@ def fitted(found: FitResult) -> None:
         else "The factors disagree, so each decoder keeps its own."
     )
     table(Table(f"From this machine to {found.title}", rows, note))
+
+
+def trained(card: "Card") -> None:
+    stage = card.stages[-1]
+    line(
+        f"Trained {card.parameters:,} parameters on {stage.shots:,} shots in {timedelta(seconds=round(stage.seconds))}."
+    )
+    line(
+        f"On {stage.held_out_shots:,} held-out shots it fails {stage.held_out_failures:,} times, "
+        f"and a constant guess {stage.constant_guess_failures:,} times."
+    )
+
+
+def calibrated(found: "Calibrated") -> None:
+    table(compositions.frontiers(found.frontiers))
+    line("Stored in calibration.json, for register to freeze. A threshold or weight in the plan takes precedence.")
+
+
+def ranked(found: Results) -> None:
+    table(times.ranks(found))
+    line(tables.status_line(found))
+
+
+def disagreements(found: "Disagreements", most: int) -> None:
+    rows = [
+        {"shot": str(one.shot), "detection events": str(one.events), "fails": " and ".join(one.fails)}
+        | {f"confidence of {name}": f"{value:.6g}" for name, value in one.confidences.items()}
+        for one in found.shots[:most]
+    ]
+    summary = f"{' and '.join(found.decoders)} disagree on {found.total:,} shots of {found.set}"
+    if rows:
+        table(Table(summary, rows, f"These are the first {len(rows)}." * (len(rows) < found.total)))
+    else:
+        line(summary + ".")

@@ -20,6 +20,7 @@ def export(results: Results) -> dict[str, Any]:
 
 def _benchmark(time: Time) -> dict[str, Any]:
     group = f"{time.set}-{time.host}-{time.mode}" + (f"-{time.batch}" if time.mode == "batched" else "")
+    name = f"{time.decoder}@{time.engine}" if time.engine else time.decoder
     seconds = np.array(time.us_per_shot) / 1e6
     mean, deviation = seconds.mean(), seconds.std(ddof=1) if len(seconds) > 1 else 0.0
     q1, median, q3 = np.quantile(seconds, [0.25, 0.5, 0.75])
@@ -36,8 +37,8 @@ def _benchmark(time: Time) -> dict[str, Any]:
     }
     return {
         "group": group,
-        "name": f"{time.decoder}[{group}]",
-        "fullname": f"{time.decoder}[{group}]",
+        "name": f"{name}[{group}]",
+        "fullname": f"{name}[{group}]",
         "params": {"set": time.set, "host": time.host, "mode": time.mode, "batch": time.batch},
         "param": group,
         "extra_info": {},

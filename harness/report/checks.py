@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from harness import errors, files
 from harness.records.base import Record
 from harness.report import markdown
-from harness.report.tables import Table
+from harness.report.tables.model import Table
 
 Result = Literal["passed", "failed", "not established", "skipped"]
 

@@ -1,12 +1,14 @@
 """Markdown reports, in which users' text stays text."""
 
 import re
+from collections.abc import Sequence
 
 from harness.report import tables
-from harness.report.tables import Table
+from harness.report.figures.chart import Chart
+from harness.report.tables.model import Table
 from harness.verdicts.results import Results
 
-LAYOUT = "<!-- qec-harness report, layout 1 -->"
+LAYOUT = "<!-- qec-harness report, layout 2 -->"
 """Raise the number with any change to the text, so that an audit can tell an old report from a false one."""
 
 
@@ -17,19 +19,22 @@ def escape(text: str) -> str:
 
 
 def table(found: Table, level: int = 2) -> list[str]:
-    cells = [found.columns, *([row.get(column, "") for column in found.columns] for row in found.rows)]
+    cells = [found.columns, *found.cells]
     head, *body = ["| " + " | ".join(map(escape, row)) + " |" for row in cells]
     lines = [f"{'#' * level} {escape(found.title)}", "", head, "|" + "---|" * len(found.columns), *body, ""]
     return lines + ([escape(found.note), ""] if found.note else [])
 
 
-def report(results: Results) -> str:
+def report(results: Results, charts: Sequence[Chart] = ()) -> str:
     lines = [f"# {escape(results.title or results.name)}", "", escape(tables.status_line(results)), ""]
     for claim in results.claims:
         lines += [f"**{escape(claim.name)}: {claim.verdict}.** The claim: {escape(claim.statement)}.", ""]
         lines += [*(f"- {escape(reason)}" for reason in claim.reasons), ""]
     lines += [line for note in results.notes for line in (f"Note: {escape(note)}", "")]
     lines += [f"To check this from a clone: `qec-harness audit {results.name}`", ""]
-    for found in tables.summary(results) + tables.details(results):
-        lines += table(found)
+    for title, found in tables.sections(results).items():
+        lines += [f"## {title}", "", *(line for one in found for line in table(one, level=3))]
+        lines += [
+            line for c in charts if c.section == title for line in (f"![{escape(c.title)}](figures/{c.name}.svg)", "")
+        ]
     return "\n".join([*lines, LAYOUT, ""])

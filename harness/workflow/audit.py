@@ -89,7 +89,7 @@ def _steps(frozen: Frozen, replay: Replay, online: bool, fresh: bool) -> list[St
         ),
         ("timing windows", lambda: consistency.timing_windows(frozen), "The plan has no timing."),
         ("analysis", lambda: consistency.verdicts(results()), ""),
-        ("report", lambda: published.report(frozen, results()), "None has been written."),
+        ("report", lambda: published.report(frozen, results(), figures=replay.full), "None has been written."),
     ]
 
 

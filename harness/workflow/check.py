@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.accuracy.pool import Pool
-from harness.accuracy.reader import Job
+from harness.accuracy.trial import Speed
 from harness.errors import HarnessError
 from harness.progress import SILENT, Progress
 from harness.records import base
@@ -16,13 +16,15 @@ from harness.stats.paired import Table
 from harness.timing import schedule
 from harness.verdicts.tally import Pair, Tally
 from harness.workers.process import Code
-from harness.workflow import survey
-from harness.workflow.draft import Draft, choose_host, with_timing_shots
+from harness.workflow import jobs, survey
+from harness.workflow.defaults import with_timing_shots
+from harness.workflow.draft import Draft, choose_host
 from harness.workflow.survey import Speeds
 
 _PILOT_S = 10.0
 _PILOT_SHOTS = 1_000_000
 _PROCESS_START_S = 0.7
+_NO_WORK = Speed(0, 0, 0, pure=True)
 
 
 class Power(Record):
@@ -72,7 +74,11 @@ def check(
     if len(draft.plan.hosts) > 1 and not draft.registration.freeze_file.exists():
         base.write(draft.registration.survey_file(host), found)
     plan = with_timing_shots(draft.plan, draft.experiments, found.speeds)
-    read = [] if plan.timing_only else [name for name in found.speeds if plan.hosts_of(name)[0] == host]
+    read = (
+        []
+        if plan.timing_only
+        else [name for name in found.speeds if plan.reader_of(name) == host and name not in plan.compositions]
+    )
     return Checked(
         name=draft.registration.name,
         host=host,
@@ -87,15 +93,17 @@ def check(
             for name in read
             for set_name, speed in found.speeds[name].items()
         ),
-        timing_seconds=_timing_seconds(plan, found.speeds),
+        timing_seconds=_timing_seconds(
+            plan, found.speeds, [name for name in found.speeds if host in plan.hosts_of(name)]
+        ),
     )
 
 
-def _timing_seconds(plan: Plan, speeds: Speeds) -> float:
+def _timing_seconds(plan: Plan, speeds: Speeds, timed_here: list[str]) -> float:
     total = 0.0
-    for contest in schedule.contests(plan, list(speeds)) if plan.timing else ():
-        for name, entrant in contest.entrants.items():
-            speed = speeds[name][contest.set]
+    for contest in schedule.contests(plan, timed_here) if plan.timing else ():
+        for entrant in contest.entrants.values():
+            speed = speeds.get(entrant.recipe.name, {}).get(contest.set, _NO_WORK)
             timed = speed.batched if contest.setting.mode == "batched" else speed.single
             total += entrant.processes * (_PROCESS_START_S + speed.build + entrant.shots * (timed + speed.batched))
     return total
@@ -103,21 +111,30 @@ def _timing_seconds(plan: Plan, speeds: Speeds) -> float:
 
 def _powers(draft: Draft, speeds: Speeds, wanted: float, pilot: int | None, progress: Progress) -> Iterator[Power]:
     plan, root = draft.plan, draft.registration.study.root
-    with Pool(Code(root, (str(root),)), 1 if any(plan.decoders[name].gpu for name in speeds) else None) as pool:
+    with Pool(Code(root, (str(root),)), jobs.default_workers(plan, list(speeds), None)) as pool:
         for set_name, experiment in draft.experiments.items():
             claims = [claim for claim in plan.claims if claim.accuracy and set_name in plan.sets_of(claim)]
-            questions = [(claim, pair) for claim in claims for pair in claim.pairs() if set(pair) <= speeds.keys()]
+            questions = [
+                (claim, pair)
+                for claim in claims
+                for pair in claim.pairs()
+                if set(pair) <= speeds.keys() and not any(map(plan.remote_fallback, pair))
+            ]
             names = sorted({name for _, pair in questions for name in pair})
             if not names:
                 continue
             affordable = int(_PILOT_S / sum(speeds[name][set_name].batched for name in names))
             shots = max(30, min(_PILOT_SHOTS, affordable)) if pilot is None else pilot
             stream = survey.development_stream(plan, set_name, experiment, shots)
-            job = Job(set_name, stream, [plan.recipe(name, set_name) for name in names], dict.fromkeys(names, shots))
+            job = jobs.trial(plan, set_name, stream, names)
             tally = Tally(plan, set_name, stopping=False)
             with progress.task(f"Pilot on {set_name}", shots, "shots") as advance:
                 tally.consume(pool.read(job, range(stream.chunks), advance))
-            yield from (_power(plan, claim, set_name, pair, tally.tables[pair], wanted) for claim, pair in questions)
+            yield from (
+                _power(plan, claim, set_name, pair, tally.tables[pair], wanted)
+                for claim, pair in questions
+                if pair in tally.tables
+            )
 
 
 def _power(plan: Plan, claim: Claim, set_name: str, pair: Pair, pilot: Table, wanted: float) -> Power:

@@ -5,16 +5,18 @@ import math
 from collections import defaultdict
 
 from harness.accuracy.pool import Pool
-from harness.accuracy.reader import Job
 from harness.codes import experiment
 from harness.codes.faults import Faults
 from harness.errors import DecoderError, HarnessError
-from harness.registration.plan import Plan, ShotSet
+from harness.registration.plan import Plan
+from harness.registration.plan_sets import ShotSet
+from harness.registration.study import Study
 from harness.report.checks import Check, Checks, Result
 from harness.shots.stream import seeded
 from harness.verdicts import wording
 from harness.workers import staging
-from harness.workflow import compare, survey
+from harness.workers.process import Code
+from harness.workflow import jobs, naming, survey
 
 _SHOTS = 5000
 _SLACK = 1.5
@@ -62,8 +64,11 @@ def best_rate(faults: Faults) -> float:
 
 def conform(decoder: str) -> Checks:
     """On each model the decoder must come near the best possible failure rate, or else raise an error."""
-    study, code = compare.surroundings()
-    plan = Plan(sets=dict.fromkeys(CASES, ShotSet(shots=_SHOTS)), decoders=compare.specs_of(study, [decoder]))
+    study, code = Study.around_here(), Code.around_here()
+    [decoder], specs = naming.specs_of(study, [decoder])
+    if not specs[decoder].use or specs[decoder].model or specs[decoder].files([""]):
+        raise HarnessError(f"{decoder} is tied to one circuit, or is a composition, so it cannot meet other models.")
+    plan = Plan(sets=dict.fromkeys(CASES, ShotSet(shots=_SHOTS)), decoders=specs)
     staging.run_builds(plan.decoders.values(), study.root)
     # This raises for a decoder that cannot run at all, or whose answers depend on the order of the shots.
     survey.try_decoder(plan, {_CONTROL: experiment.parse(CASES[_CONTROL], "dem", _CONTROL)}, decoder, code)
@@ -75,7 +80,7 @@ def conform(decoder: str) -> Checks:
 
 def _judge(plan: Plan, decoder: str, case: str, pool: Pool) -> tuple[Result, str]:
     loaded = experiment.parse(CASES[case], "dem", case)
-    job = Job(case, seeded(loaded, None, 0, _SHOTS, case), [plan.recipe(decoder, case)], {decoder: _SHOTS})
+    job = jobs.trial(plan, case, seeded(loaded, None, 0, _SHOTS, case), [decoder])
     try:
         [result] = pool.read(job, [0])
     except DecoderError as error:

@@ -7,12 +7,13 @@ import stim
 
 from harness import files
 from harness.codes import experiment
+from harness.codes.experiment import Experiment, View
 from harness.codes.faults import Faults
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.records import base
 from harness.records.anchors import GitHubRecord
-from harness.registration import chains, history, lineage, settings, status, web
+from harness.registration import chains, history, inputs, lineage, plan_sets, settings, status, web
 from harness.registration.freeze import Frozen
 from harness.timing import fit
 from harness.verdicts import analysis, evidence, wording
@@ -22,7 +23,11 @@ from harness.workflow import witnessing
 
 def freeze_and_history(frozen: Frozen) -> str:
     record, uncommitted = frozen.freeze, history.uncommitted(frozen)
-    written, full = settings.read_toml(frozen.registration.plan_file), record.plan.model_dump()
+    full = record.plan.model_dump()
+    try:
+        written = plan_sets.expanded(settings.read_toml(frozen.registration.plan_file))
+    except (AttributeError, KeyError, TypeError):
+        raise Mismatch("plan.toml is not a plan.") from None
     for key in _contradictions(written, full, ()):
         raise Mismatch(f"plan.toml is not the plan in freeze.json: they differ at {'.'.join(key)}.")
     try:
@@ -71,17 +76,20 @@ def error_models(frozen: Frozen) -> str:
             frozen.freeze.sets[name],
             loaded.circuit or loaded.model,
         )
-        own = frozen.freeze.inputs.get(shots.circuit or shots.dem or "", record.source_sha256)
+        own = frozen.freeze.inputs.get(shots.source or "", record.source_sha256)
         if {files.sha256(source.encode()), own} != {record.source_sha256}:
             raise Mismatch(f"The frozen copy of the circuit of {name} is not the file that the plan names.")
-        derived = experiment.parse(
-            source, "circuit" if loaded.circuit else "dem", name, gauge=shots.allow_gauge_detectors
-        )
+        text = shots.generate.text() if shots.generate else loaded.circuit
+        derived = inputs.reparsed(View(text, loaded.model), name, shots.allow_gauge_detectors)
         if difference := loaded.faults.difference(derived.faults):
             raise Mismatch(f"The frozen faults of {name} are not those of its circuit: {difference}.")
-        frozen_model, model = (Faults.of(stim.DetectorErrorModel(one.model)) for one in (loaded, derived))
-        if difference := frozen_model.difference(model):
+        if difference := _model_difference(loaded, derived):
             raise Mismatch(f"The decoders' error model of {name} is not that of its circuit: {difference}.")
+        for decoder, view in loaded.views.items():
+            if difference := _model_difference(view, _expected_view(frozen, name, decoder, derived)):
+                raise Mismatch(
+                    f"The error model of {decoder} on {name} is not the one that the plan names: {difference}."
+                )
         if shots.sampler == "portable":
             if not derived.exact:
                 raise Mismatch(f"{name} uses the portable sampler on a model that only approximates its circuit.")
@@ -91,6 +99,19 @@ def error_models(frozen: Frozen) -> str:
                 )
     counts = [f"{len(loaded.faults.probabilities):,} faults of {name}" for name, loaded in frozen.experiments.items()]
     return f"The {wording.listed(counts)} are those of the frozen circuits, to 1 part in 10^9."
+
+
+def _model_difference(a: View | Experiment, b: View | Experiment) -> str | None:
+    first, second = (Faults.of(stim.DetectorErrorModel(one.model)) for one in (a, b))
+    return first.difference(second)
+
+
+def _expected_view(frozen: Frozen, set_name: str, decoder: str, derived: Experiment) -> Experiment:
+    """Of a file outside the registration's folder, the frozen copy is all that there is."""
+    own, gauge = frozen.plan.decoders[decoder].on(set_name), frozen.plan.sets[set_name].allow_gauge_detectors
+    if own.model in frozen.freeze.inputs:
+        return experiment.load(frozen.registration.folder / str(own.model), gauge=gauge, decompose=own.decompose)
+    return inputs.reparsed(frozen.view(set_name, decoder) if own.model else derived, decoder, gauge, own.decompose)
 
 
 def witnesses(frozen: Frozen) -> str:
@@ -148,11 +169,14 @@ def outcome_records(frozen: Frozen) -> str | None:
     if plan.timing_only:
         return None
     if missing := [
-        f"{decoder} on {name}" for name, t in tallies.items() for decoder in plan.decoders if not t.read[decoder]
+        f"{decoder} on {name}"
+        for name in tallies
+        for decoder in plan.readers(name)
+        if decoder not in evidence.recorded(frozen, name)
     ]:
         raise NotCheckable(f"There are no outcomes of {wording.listed(missing)}.")
     counts = [
-        f"{decoder} {t.failures[decoder]:,} on {name}" for name, t in tallies.items() for decoder in plan.decoders
+        f"{decoder} {t.failures[decoder]:,} on {name}" for name, t in tallies.items() for decoder in plan.readers(name)
     ]
     return f"Each file is whole and joins its chunks by hash. Failures: {', '.join(counts)}."
 

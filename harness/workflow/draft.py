@@ -1,24 +1,23 @@
 """A plan made ready to freeze: its inputs read, its decoders tried, and its defaults written out."""
 
 from dataclasses import dataclass
+from importlib import resources
 
 from harness import files
 from harness.codes.experiment import Experiment
-from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, Mismatch, suggest
 from harness.progress import Progress
 from harness.records import base
 from harness.records.anchors import Round
+from harness.records.calibration import Calibrated
 from harness.records.timing import Reference
-from harness.registration import chains
-from harness.registration.plan import Artifact, DecoderSpec, OnSet, Plan
+from harness.registration import chains, inputs, plan_rules, settings
+from harness.registration.plan import Plan
 from harness.registration.study import Registration
-from harness.shots import seeds
-from harness.shots.stream import Stream, choose_sampler
+from harness.shots.recorded import Recorded
 from harness.timing import fit
-from harness.timing.sizing import timing_shots
-from harness.workflow import survey
-from harness.workflow.survey import Speeds, Survey
+from harness.workflow import defaults, survey
+from harness.workflow.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Draft:
     registration: Registration
     plan: Plan
     experiments: dict[str, Experiment]
+    recorded: dict[str, Recorded]
     references: dict[str, Reference]
     beacon: Round | None
     """From the plan's beacon file, verified."""
@@ -33,15 +33,24 @@ class Draft:
     """The text hash of each of the author's files in the registration's folder, taken before it was read."""
 
     @classmethod
-    def of(cls, registration: Registration) -> "Draft":
-        inputs = {"plan.toml": files.text_sha256(registration.plan_file)}
+    def of(cls, registration: Registration, *, calibrating: bool = False) -> "Draft":
+        folder, hashes = registration.folder, {"plan.toml": files.text_sha256(registration.plan_file)}
         plan = registration.load_plan()
-        inputs |= {path: files.text_sha256(registration.folder / path) for path in _named_files(registration, plan)}
-        experiments = {name: registration.load_experiment(shots) for name, shots in plan.sets.items()}
+        hashes |= {path: files.text_sha256(folder / path) for path in _named_files(registration, plan)}
+        experiments = {name: inputs.load_experiment(folder, plan, name) for name in plan.sets}
+        recorded = {
+            name: found for name, e in experiments.items() if (found := inputs.load_recorded(folder, plan, name, e))
+        }
         bases = plan.timing.bases if plan.timing else []
         references = {basis: fit.load_reference(basis, registration.study.root) for basis in bases}
-        plan = with_defaults(plan, experiments)
-        return cls(registration, plan, experiments, references, beacon_file(registration, plan), inputs)
+        plan = defaults.with_defaults(plan, experiments, recorded)
+        if problems := plan_rules.problems(plan):  # some show only once the recorded shots are counted
+            raise settings.complaint(registration.plan_file, problems)
+        if not calibrating and any(plan_rules.unsettled(plan)):
+            for frontier in _calibration(registration, plan, experiments).frontiers:
+                plan = defaults.with_frontier(plan, frontier)
+            hashes[registration.calibration_file.name] = files.text_sha256(registration.calibration_file)
+        return cls(registration, plan, experiments, recorded, references, beacon_file(registration, plan), hashes)
 
     def survey(self, host: str, progress: Progress) -> Survey:
         return survey.take(self.registration.study.root, self.plan, self.experiments, host, progress)
@@ -66,10 +75,23 @@ class Draft:
         return stored
 
 
+def _calibration(registration: Registration, plan: Plan, experiments: dict[str, Experiment]) -> Calibrated:
+    advice = f"Run: qec-harness calibrate {registration.name}"
+    if not registration.calibration_file.exists():
+        name, set_name = next(plan_rules.unsettled(plan))
+        missing = "threshold" if plan.decoders[name].on(set_name).threshold is None else "weight"
+        raise HarnessError(f'The composition "{name}" has no {missing} on {set_name}. {advice}')
+    stored = base.read(Calibrated, registration.calibration_file)
+    hashes = {path: files.text_sha256(registration.study.root / path) for path in stored.files}
+    if stored.plan_sha256 != survey.fingerprint(plan, experiments) or hashes != stored.files:
+        raise HarnessError(f"The decoders or circuits have changed since they were calibrated. {advice}")
+    return stored
+
+
 def _named_files(registration: Registration, plan: Plan) -> list[str]:
     """Those that lie in the registration's folder."""
     named = [plan.beacon.file, *(authority.root for authority in plan.witnesses.timestamps or [])]
-    named += [shots.circuit or shots.dem for shots in plan.sets.values()]
+    named += inputs.named(plan)
     folder = registration.folder.resolve()
     paths = dict.fromkeys((folder / name).resolve() for name in named if name)
     return [path.relative_to(folder).as_posix() for path in paths if path.is_relative_to(folder)]
@@ -84,8 +106,13 @@ def choose_host(plan: Plan, host: str | None) -> str:
 
 
 def beacon_file(registration: Registration, plan: Plan) -> Round | None:
+    """The round that the plan brings with it. Recorded shots need none, but timing does, so they get a past one."""
     if plan.beacon.file is None:
-        return None
+        past = chains.parse_round((resources.files(__package__) / "templates" / "round.json").read_text())
+        wanted = plan.beacon.chain, plan.beacon.round or past.round
+        return (
+            past if all(shots.recorded for shots in plan.sets.values()) and wanted == ("quicknet", past.round) else None
+        )
     path = registration.folder / plan.beacon.file
     try:
         beacon = chains.parse_round(files.read_text(path))
@@ -93,59 +120,3 @@ def beacon_file(registration: Registration, plan: Plan) -> Round | None:
     except Mismatch as error:
         raise HarnessError(f'{path}: {error} The plan\'s chain is "{plan.beacon.chain}".') from None
     return beacon
-
-
-def full_options(spec: DecoderSpec) -> DecoderSpec:
-    return (
-        spec.model_copy(update={"options": PRESETS[spec.use].options | spec.options}) if spec.use in PRESETS else spec
-    )
-
-
-def with_defaults(plan: Plan, experiments: dict[str, Experiment]) -> Plan:
-    """The defaults that depend on nothing but the plan and its circuits."""
-    sets = {}
-    for name, shots in plan.sets.items():
-        sampler = choose_sampler(experiments[name], shots.sampler, f"Set {name}")
-        Stream(experiments[name], sampler, b"", "", shots.shots, shots.chunk)  # refuses sizes past the limits
-        sets[name] = shots.model_copy(update={"sampler": sampler, "tag": shots.tag or seeds.tag("test", name)})
-    claims = [
-        claim.model_copy(
-            update={
-                "sets": plan.sets_of(claim),
-                "alpha": plan.alpha_of(claim) if claim.accuracy and not claim.family else None,
-            }
-        )
-        for claim in plan.claims
-    ]
-    decoders = {name: full_options(spec) for name, spec in plan.decoders.items()}
-    return plan.model_copy(update={"sets": sets, "claims": claims, "decoders": decoders})
-
-
-def with_timing_shots(plan: Plan, experiments: dict[str, Experiment], speeds: Speeds) -> Plan:
-    if plan.timing is None:
-        return plan
-    own = {name: dict(spec.sets) for name, spec in plan.decoders.items()}
-    for set_name, experiment in experiments.items():
-        for mode in plan.timing.modes:
-            seconds = {
-                name: speeds[name][set_name].batched if mode == "batched" else speeds[name][set_name].single
-                for name in speeds
-                if plan.timed_in(name, mode)
-            }
-            for name, sized in timing_shots(seconds, mode, plan.timing.batch, experiment.detectors).items():
-                shots = plan.decoders[name].on(set_name).timing_shots.get(mode) or plan.timing.shots or sized
-                old = own[name].get(set_name, OnSet())
-                own[name][set_name] = old.model_copy(update={"timing_shots": old.timing_shots | {mode: shots}})
-    return plan.model_copy(
-        update={"decoders": {n: s.model_copy(update={"sets": own[n]}) for n, s in plan.decoders.items()}}
-    )
-
-
-def with_artifacts(plan: Plan, hashes: dict[str, str]) -> Plan:
-    decoders = {
-        name: spec.model_copy(
-            update={"artifacts": [Artifact(path=a.path, sha256=hashes[a.path]) for a in spec.artifacts]}
-        )
-        for name, spec in plan.decoders.items()
-    }
-    return plan.model_copy(update={"decoders": decoders})

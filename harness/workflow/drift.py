@@ -1,24 +1,18 @@
 """How this working tree and these libraries differ from a freeze."""
 
 from collections.abc import Iterable, Iterator
-from importlib import metadata
 
 from harness import files
 from harness.errors import HarnessError
 from harness.registration.freeze import CODE, Frozen
-from harness.registration.plan import DecoderSpec
+from harness.registration.plan_decoders import DecoderSpec
 from harness.workers import staging
-from harness.workflow.draft import full_options
+from harness.workers.versions import differences
+from harness.workflow.defaults import full_options
 
 
 def libraries(frozen: Frozen, host: str, names: Iterable[str]) -> Iterator[str]:
-    for library in sorted(set(names)):
-        try:
-            found = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            found = "not installed"
-        if found != (expected := frozen.freeze.hosts[host].libraries[library]):
-            yield f"{library}: frozen at {expected}, here {found}"
+    return differences({name: frozen.freeze.hosts[host].libraries[name] for name in names})
 
 
 def install_advice(frozen: Frozen, host: str) -> str:
@@ -26,15 +20,15 @@ def install_advice(frozen: Frozen, host: str) -> str:
     return f"To install the frozen versions: pip install -r {path}"
 
 
-def require_none(frozen: Frozen, host: str, decoders: list[str]) -> None:
-    """Stop a measurement that would not be the one that was frozen."""
+def require_none(frozen: Frozen, host: str, decoders: list[str], *, versions: bool = True) -> None:
+    """Stop a measurement that would not be the one that was frozen. A cluster's workers check their own versions."""
     needs = frozen.freeze.hosts[host].needs
-    versions = list(libraries(frozen, host, (library for name in decoders for library in needs[name])))
+    changed = list(libraries(frozen, host, (library for name in decoders for library in needs[name] if versions)))
     specs = [frozen.plan.decoders[name] for name in decoders]
     found = [
         *_inputs(frozen, decoders),
         *staging.artifact_problems(specs, frozen.registration.study.root),
-        *versions,
+        *changed,
     ]
     if found:
         raise HarnessError(
@@ -44,7 +38,7 @@ def require_none(frozen: Frozen, host: str, decoders: list[str]) -> None:
                 f"\nThe frozen files are in {frozen.registration.folder / 'frozen'}. To measure a "
                 "change, register an amendment."
             )
-            + (f"\n{install_advice(frozen, host)}" if versions else "")
+            + (f"\n{install_advice(frozen, host)}" if changed else "")
         )
 
 
@@ -56,8 +50,10 @@ def _inputs(frozen: Frozen, decoders: list[str]) -> Iterator[str]:
             yield f"the decoder code {path} {'has changed' if file.is_file() else 'is missing'}"
     for name, shots in frozen.plan.sets.items():
         # One that lies outside the study need not be on every host: the freeze has its own copy.
-        if (file := registration.source_of(shots)).is_file() and (
-            files.sha256(files.read_text(file).encode()) != frozen.freeze.sets[name].source_sha256
+        if (
+            shots.source
+            and (file := registration.folder / shots.source).is_file()
+            and (files.sha256(files.read_text(file).encode()) != frozen.freeze.sets[name].source_sha256)
         ):
             yield f"{file} has changed"
     today = registration.load_plan().decoders

@@ -10,7 +10,7 @@ from pathlib import Path
 import harness
 from harness.accuracy.trial import Used
 from harness.errors import HarnessError
-from harness.registration.plan import DecoderSpec
+from harness.registration.plan_decoders import DecoderSpec
 
 _SYSTEM = ("/dev", "/etc", "/lib", "/proc", "/sys", "/usr", "/Library", "/System", "/private/etc")
 

@@ -4,16 +4,19 @@ import gzip
 from pathlib import Path
 
 from harness import __version__, files
+from harness.codes.experiment import View
 from harness.errors import HarnessError
 from harness.records import base
 from harness.registration import chains, drand, freeze, git, lineage, timestamps, web
 from harness.registration.freeze import CODE, Freeze, Frozen, FrozenSet
 from harness.registration.plan import Plan
 from harness.shots.portable import PortableSampler
-from harness.workflow.draft import Draft, with_artifacts, with_timing_shots
+from harness.workflow.defaults import with_artifacts, with_timing_shots
+from harness.workflow.draft import Draft
 from harness.workflow.survey import Speeds, Survey
 
 _MOST_CODE_BYTES = 50 * 2**20
+_MOST_SHOT_BYTES = 95 * 2**20
 
 
 def round_of(draft: Draft, now: float) -> int:
@@ -98,12 +101,17 @@ def _contents(draft: Draft, plan: Plan, surveys: dict[str, Survey]) -> dict[str,
     """The files under frozen/."""
     contents, root = dict[str, bytes](), draft.registration.study.root
     for name, experiment in draft.experiments.items():
-        texts = {
-            freeze.set_file(name, "circuit.stim"): experiment.circuit,
-            freeze.set_file(name, "model.dem"): experiment.model,
-            freeze.set_file(name, "faults.dem"): experiment.faults.to_text(),
-        }
-        contents |= {path: gzip.compress(text.encode(), 6, mtime=0) for path, text in texts.items() if text}
+        held: dict[str, str | bytes | None] = {freeze.set_file(name, "faults.dem"): experiment.faults.to_text()}
+        for decoder, view in [(None, View(experiment.circuit, experiment.model)), *experiment.views.items()]:
+            held[freeze.set_file(name, "circuit.stim", decoder)] = view.circuit
+            held[freeze.set_file(name, "model.dem", decoder)] = view.model
+        if recorded := draft.recorded.get(name):
+            held[freeze.set_file(name, "detectors.b8")] = recorded.detectors.tobytes()
+            held[freeze.set_file(name, "observables.b8")] = recorded.observables.tobytes()
+            held |= {
+                freeze.set_file(name, "predictions.b8", d): rows.tobytes() for d, rows in recorded.predictions.items()
+            }
+        contents |= {path: _zipped(path, data) for path, data in held.items() if data}
     for host, found in surveys.items():
         pins = "".join(f"{library}=={version}\n" for library, version in found.environment.libraries.items())
         contents[f"frozen/requirements-{host}.txt"] = pins.encode()
@@ -116,6 +124,15 @@ def _contents(draft: Draft, plan: Plan, surveys: dict[str, Survey]) -> dict[str,
             timestamps.certificates(pem, path)
             contents[freeze.root_file(number)] = pem
     return contents
+
+
+def _zipped(path: str, data: str | bytes) -> bytes:
+    zipped = gzip.compress(data.encode() if isinstance(data, str) else data, 6, mtime=0)
+    if isinstance(data, bytes) and len(zipped) > _MOST_SHOT_BYTES:
+        raise HarnessError(
+            f"{path} would be over {_MOST_SHOT_BYTES >> 20} MiB, too large for GitHub. Split the shots into sets."
+        )
+    return zipped
 
 
 def _source(path: Path) -> bytes:

@@ -1,114 +1,161 @@
-"""`compare`: a paired look at decoders, with no plan and no git."""
+"""The steps of `compare`, which makes a plan of one set and reads it."""
 
 import secrets
-import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from harness import files
 from harness.accuracy.pool import Pool
-from harness.accuracy.reader import Job
 from harness.codes import experiment
-from harness.decoders.presets import problem_with
+from harness.codes.shape import Shape
 from harness.errors import HarnessError
-from harness.progress import SILENT, Progress
+from harness.progress import Progress
+from harness.records.outcomes import ChunkResult
 from harness.records.timing import RunHeader
-from harness.registration import settings
-from harness.registration.plan import LOCAL, DecoderSpec, Plan, ShotSet
+from harness.registration import inputs, plan_rules, settings
+from harness.registration.plan import LOCAL, Plan
+from harness.registration.plan_sets import ShotSet
 from harness.registration.plan_timing import Timing
 from harness.registration.study import Study
-from harness.shots.stream import CHUNK, SamplerName, Stream, seeded
+from harness.shots.recorded import Format
+from harness.shots.stream import CHUNK, SamplerName, Stream, require_count, seeded
 from harness.workers import staging
 from harness.workers.process import Code
+from harness.workflow import jobs, naming
 
 if TYPE_CHECKING:
     from harness.verdicts.results import Results
+    from harness.verdicts.tally import Tally
     from harness.verdicts.windows import Judged
 
 MAIN = "main"
+_SHOTS = 100_000
+_KEPT_CHUNKS = 1000
+"""Of a read, to find routed shots in for timing."""
 
 
-def compare(
-    file: Path | str,
-    decoders: Sequence[str],
-    *,
-    shots: int = 100_000,
-    seed: int | None = None,
-    workers: int | None = None,
-    time: bool = False,
-    sequential: bool = False,
-    sampler: SamplerName | None = None,
-    progress: Progress = SILENT,
-) -> "Results":
-    """Compare the first decoder with each other one, on the same shots of a `.stim` or `.dem` file.
+@dataclass(frozen=True)
+class Read:
+    plan: Plan
+    stream: Stream
+    seed: int
+    tally: "Tally"
+    first: list[ChunkResult]
 
-    With `sequential`, `shots` is a cap, and the read stops once every comparison is decided.
-    """
-    study, code = surroundings()
-    specs = specs_of(study, decoders)
-    seed = secrets.randbelow(10**9) if seed is None else seed
-    on_gpu = any(spec.gpu for spec in specs.values())
-    with Pool(code, 1 if workers is None and on_gpu else workers) as pool:
-        pool.start(-(-shots // CHUNK), [spec.use for spec in specs.values()])
-        from harness.verdicts import analysis  # imported while the workers start
-        from harness.verdicts.tally import Tally
 
-        stream = seeded(experiment.load(Path(file)), sampler, seed, shots, str(file))
-        staging.run_builds(specs.values(), study.root)
-        planned = ShotSet(shots=shots, sampler=stream.sampler, sequential=sequential)
-        plan = Plan(sets={MAIN: planned}, decoders=specs, timing=Timing() if time else None)
-        job = Job(
-            MAIN,
-            stream,
-            [plan.recipe(name, MAIN) for name in specs],
-            {name: plan.limit(name, MAIN) for name in specs},
+def recorded_table(
+    detectors: Path | str | None, observables: Path | str | None, format: Format | None
+) -> dict[str, Any] | None:
+    if detectors is not None:
+        return {"detectors": str(detectors), "observables": observables and str(observables), "format": format}
+    if observables or format:
+        raise HarnessError("--observables and --format go with --detectors.")
+    return None
+
+
+def plan_of(
+    file: Path, decoders: Sequence[str], shots: int | None, table: dict[str, Any], time: bool
+) -> tuple[Plan, list[str]]:
+    """The plan, and the names of the decoders that were asked for. Their parts come after them."""
+    named, specs = naming.specs_of(Study.around_here(), decoders)
+    require_count(1 if shots is None else shots)
+    table = (
+        table
+        | {experiment.kind_of(file): str(file)}
+        | ({"shots": shots or _SHOTS} if shots or not table["recorded"] else {})
+    )
+    plan = Plan(
+        sets={MAIN: settings.validate(ShotSet, table, "compare")}, decoders=specs, timing=Timing() if time else None
+    )
+    for (_, name, *_), problem in plan_rules.kinds(plan):
+        raise HarnessError(f"--decoder {name}: {problem}")
+    for name, _ in plan_rules.unsettled(plan):
+        raise HarnessError(
+            f"--decoder {name}: give it a threshold, and if it is joint a weight. calibrate chooses them."
         )
-        tally = Tally(plan, MAIN)
-        with progress.task("Reading", shots, "shots") as advance:
-            tally.consume(pool.read(job, range(stream.chunks), advance))
-    judged = []
-    if time:
-        plan, timed = _time(plan, stream, code, progress)
+    return plan, named
+
+
+def read(
+    plan: Plan,
+    named: list[str],
+    seed: int | None,
+    sampler: SamplerName | None,
+    pool: Pool,
+    code: Code,
+    progress: Progress,
+) -> Read:
+    planned, seed = plan.sets[MAIN], secrets.randbelow(10**9) if seed is None else seed
+    pool.start(-(-planned.shots // CHUNK), [spec.use for spec in plan.decoders.values()])
+    loaded = inputs.load_experiment(Path(), plan, MAIN)
+    recorded = inputs.load_recorded(Path(), plan, MAIN, loaded)
+    stream = seeded(
+        loaded, sampler, seed, len(recorded.detectors) if recorded else planned.shots, str(planned.source), recorded
+    )
+    planned = planned.model_copy(update={"shots": stream.shots, "sampler": stream.sampler})
+    plan = plan.model_copy(update={"sets": {MAIN: planned}}).routed_only(named)
+    staging.run_builds(plan.decoders.values(), code.root or Path())
+
+    from harness.verdicts import analysis  # noqa: F401 - imported while the workers start
+    from harness.verdicts.tally import Tally
+
+    tally, first = Tally(plan, MAIN), list[ChunkResult]()
+    with progress.task("Reading", stream.shots, "shots") as advance:
+        for result in pool.read(jobs.job(plan, MAIN, stream, plan.readers(MAIN)), range(stream.chunks), advance):
+            tally.add(result)
+            if plan.timing and plan.compositions and len(first) < _KEPT_CHUNKS:
+                first.append(result)
+            if tally.decided:
+                break
+    return Read(plan, stream, seed, tally, first)
+
+
+def concluded(done: Read, code: Code, csv: Path | str | None, progress: Progress) -> "Results":
+    from harness.verdicts import analysis
+
+    plan, planned, loaded, judged = done.plan, done.plan.sets[MAIN], done.stream.experiment, []
+    if plan.timing:
+        plan, timed = _time(plan, done.stream, done.first, code, progress)
         judged.append(timed)
-    origin = analysis.Origin(Path(file).name, "exploratory", f"seed {seed}", seed=seed)
-    return analysis.analyse(plan, origin, {MAIN: tally}, judged)
+    origin = analysis.Origin(
+        Path(str(planned.source)).name,
+        "exploratory",
+        f"the shots were recorded in {Path(planned.recorded.detectors).name}"
+        if planned.recorded
+        else f"seed {done.seed}",
+        seed=None if planned.recorded else done.seed,
+        shapes={MAIN: Shape.of(loaded.circuit, loaded.detectors, loaded.observables)},
+    )
+    found = analysis.analyse(plan, origin, {MAIN: done.tally}, judged)
+    if csv is not None:
+        from harness.report import sinter
+
+        with files.output(Path(csv)) as output:
+            output.write(sinter.export(found).encode())
+    return found
 
 
-def surroundings() -> tuple[Study, Code]:
-    """The study around the working directory, or else that directory, and where decoders are looked for."""
-    try:
-        study = Study.find()
-    except HarnessError:
-        study = Study(Path.cwd())
-    return study, Code(study.root, tuple(dict.fromkeys([str(Path.cwd()), str(study.root), *filter(None, sys.path)])))
-
-
-def specs_of(study: Study, decoders: Sequence[str]) -> dict[str, DecoderSpec]:
-    """A decoder that is given twice gets a number, so that it can be timed against itself."""
-    if isinstance(decoders, str) or not decoders:
-        raise HarnessError("Give a list of decoders, the candidate first: --decoder A --decoder B.")
-    specs = {}
-    for i, use in enumerate(decoders):
-        spec = settings.validate(DecoderSpec, study.with_baseline({"use": use}), use).model_copy(update={"hosts": None})
-        if problem := problem_with(spec.use, spec.options):
-            raise HarnessError(f"--decoder: {problem}")
-        specs[f"{use}#{decoders[: i + 1].count(use)}" if use in decoders[:i] else use] = spec
-    return specs
-
-
-def _time(plan: Plan, stream: Stream, code: Code, progress: Progress) -> tuple[Plan, "Judged"]:
+def _time(plan: Plan, stream: Stream, read: list[ChunkResult], code: Code, progress: Progress) -> tuple[Plan, "Judged"]:
     # Imported here, so that a comparison without timing does not wait for them.
     from harness.timing import host, schedule
+    from harness.timing.routed import routed_shots
     from harness.timing.runs import Run
     from harness.timing.session import Session
     from harness.timing.window import Source
     from harness.verdicts import windows
-    from harness.workflow import draft, survey
+    from harness.workflow import defaults, survey
 
-    experiments, decoders = {MAIN: stream.experiment}, list(plan.decoders)
+    experiments, decoders = (
+        {MAIN: stream.experiment},
+        [name for name, spec in plan.decoders.items() if not spec.recorded],
+    )
     speeds = {name: survey.try_decoder(plan, experiments, name, code).speeds for name in decoders}
-    plan = draft.with_timing_shots(plan, experiments, speeds)
-    with Session(plan.timing or Timing(), code, gpu=any(spec.gpu for spec in plan.decoders.values())) as session:
+    plan = defaults.with_timing_shots(plan, experiments, speeds)
+    due = list(schedule.contests(plan, decoders))
+    source = Source(stream.experiment, stream.sampler, routed_shots(stream, read, schedule.routed_wanted(due, MAIN)))
+    with Session(plan.timing or Timing(), code, gpu=any(map(plan.on_gpu, decoders))) as session:
         header = RunHeader(
             freeze="",
             host=LOCAL,
@@ -119,6 +166,6 @@ def _time(plan: Plan, stream: Stream, code: Code, progress: Progress) -> tuple[P
             prescreen=[],
             fits={},
         )
-        run, source = Run(header, [], complete=False), Source(stream.experiment, stream.sampler)
-        session.finish(run, schedule.contests(plan, decoders), lambda _: source, stream.randomness, progress)
+        run = Run(header, [], complete=False)
+        session.finish(run, due, lambda _: source, stream.randomness, progress)
     return plan, windows.judge(plan, {}, stream.randomness, run)

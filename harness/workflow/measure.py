@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from harness import files
-from harness.accuracy.journal import Journal
+from harness.accuracy import journal
+from harness.accuracy.dealer import Dealer
 from harness.accuracy.pool import Pool
-from harness.accuracy.reader import Job
 from harness.errors import HarnessError, suggest
 from harness.progress import SILENT, Progress
 from harness.records.timing import RunHeader
@@ -15,15 +16,18 @@ from harness.registration import freeze, git
 from harness.registration.freeze import Frozen
 from harness.registration.study import Study
 from harness.timing import host as this_host
-from harness.timing import runs, schedule
+from harness.timing import labels, runs, schedule
+from harness.timing.routed import routed_shots
 from harness.timing.runs import Run
 from harness.timing.session import Session
 from harness.timing.window import Source
 from harness.verdicts import analysis, evidence
 from harness.verdicts.results import Results
+from harness.verdicts.routing import completed
 from harness.verdicts.tally import Tally
 from harness.workers import staging
-from harness.workflow import drift, fit
+from harness.workers.versions import own_code
+from harness.workflow import drift, fit, jobs
 from harness.workflow.draft import choose_host
 from harness.workflow.register import require_valid
 
@@ -35,53 +39,82 @@ def accuracy(
     workers: int | None = None,
     host: str | None = None,
     only: Sequence[str] = (),
+    cluster: str | None = None,
+    timeout: float | None = None,
     progress: Progress = SILENT,
 ) -> Results:
-    """Let this host's decoders read the registered shots. It resumes where it was interrupted."""
+    """Let this host's decoders read the registered shots. It resumes where it was interrupted.
+
+    With `cluster`, the workers of that Dask scheduler do the decoding.
+    """
+    if cluster is not None and workers is not None:
+        raise HarnessError("A cluster has its own workers. Leave out --workers.")
     with _measuring(name, root) as frozen:
         plan, host = frozen.plan, choose_host(frozen.plan, host)
-        decoders = _selected([name for name in plan.decoders if plan.hosts_of(name)[0] == host], only)
-        due = {name: [d for d in decoders if d not in evidence.recorded(frozen, name)] for name in plan.sets}
+        decoders = plan.with_parts(
+            _selected([name for name in plan.decoders if plan.reader_of(name) == host], only), reading=True
+        )
+        due = {
+            name: [d for d in plan.readers(name) if d in decoders and d not in evidence.recorded(frozen, name)]
+            for name in plan.sets
+        }
         due = {name: waiting for name, waiting in due.items() if waiting and not plan.timing_only}
         if only and any(plan.sets[name].sequential for name in due):
             raise HarnessError("A sequential set is read by all of its decoders together. Leave out --only.")
         if due:
-            drift.require_none(frozen, host, decoders)
-            on_gpu = any(plan.decoders[name].gpu for name in decoders)
+            drift.require_none(frozen, host, decoders, versions=cluster is None)
             with (
-                staging.frozen_code(frozen, decoders) as code,
-                Pool(code, 1 if workers is None and on_gpu else workers) as pool,
-            ):
+                _local(frozen, decoders, workers, timeout)
+                if cluster is None
+                else _remote(frozen, host, decoders, cluster, timeout, progress)
+            ) as dealer:
                 for set_name, waiting in due.items():
-                    _read(frozen, set_name, waiting, pool, progress)
+                    _read(frozen, set_name, journal.Journal.towards(frozen, set_name, waiting), dealer, progress)
         else:
             progress.say(
                 "The plan has no claim on accuracy." if plan.timing_only else "These outcomes are already on file."
             )
+        journal.tidy(frozen)
         return analysis.of_registration(frozen)
 
 
-def job_of(frozen: Frozen, set_name: str, decoders: Sequence[str]) -> Job:
-    recipes = [frozen.plan.recipe(name, set_name) for name in decoders]
-    return Job(
-        set_name,
-        frozen.stream(set_name),
-        recipes,
-        {name: frozen.plan.limit(name, set_name) for name in decoders},
+@contextlib.contextmanager
+def _local(frozen: Frozen, decoders: list[str], workers: int | None, timeout: float | None) -> Iterator[Dealer]:
+    with (
+        staging.frozen_code(frozen, decoders) as code,
+        Pool(code, jobs.default_workers(frozen.plan, decoders, workers), timeout) as pool,
+    ):
+        yield pool
+
+
+def _remote(
+    frozen: Frozen, host: str, decoders: list[str], address: str, timeout: float | None, progress: Progress
+) -> contextlib.AbstractContextManager[Dealer]:
+    if find_spec("distributed") is None:
+        raise HarnessError('--cluster needs the extra "cluster". In a clone: pip install ".[cluster]"')
+    from harness.accuracy.cluster import Cluster, Shipment
+
+    specs, environment = [frozen.plan.decoders[name] for name in decoders], frozen.freeze.hosts[host]
+    artifacts = {
+        a.path: files.read_bytes(frozen.registration.study.root / a.path) for spec in specs for a in spec.artifacts
+    }
+    libraries = {library: environment.libraries[library] for name in decoders for library in environment.needs[name]}
+    shipment = Shipment(
+        staging.frozen_sources(frozen) | artifacts, frozen.freeze.import_paths, specs, libraries, own_code()
     )
+    return Cluster.connect(address, shipment, timeout, progress)
 
 
-def _read(frozen: Frozen, set_name: str, decoders: list[str], pool: Pool, progress: Progress) -> None:
-    job, tally = job_of(frozen, set_name, decoders), Tally(frozen.plan, set_name)
-    journal = Journal(frozen, set_name, decoders)
-    for result in journal.replay():
+def _read(frozen: Frozen, set_name: str, log: journal.Journal, dealer: Dealer, progress: Progress) -> None:
+    job, tally = jobs.registered(frozen, set_name, log.decoders), Tally(frozen.plan, set_name)
+    for result in log.replay():
         tally.add(result)
-    # After a crash between two outcome files, a sequential set's end is already in its manifest.
+    # Where another read has fixed a sequential set's end, that is in its manifest.
     end = sum(1 for _ in evidence.manifest(frozen, set_name)) or job.stream.chunks
-    if not tally.decided:
+    if not tally.decided and tally.chunks < end:
         with progress.task(f"Reading {set_name}", job.stream.shots, "shots", tally.shots) as advance:
-            tally.consume(journal.extend(pool.read(job, range(tally.chunks, end), advance)))
-    journal.finish()
+            tally.consume(log.extend(dealer.read(job, range(tally.chunks, end), advance)))
+    log.finish()
 
 
 def timing(
@@ -107,7 +140,7 @@ def timing(
         elif due := [name for name in decoders if again or name not in timed]:
             if timed.issuperset(due):
                 progress.say("An earlier run decides. This one will be listed beside it.")
-            drift.require_none(frozen, host, due)
+            drift.require_none(frozen, host, plan.with_parts(due))
             _time(frozen, host, due, earlier, progress)
         return analysis.of_registration(frozen)
 
@@ -124,8 +157,9 @@ def _time(frozen: Frozen, host: str, decoders: list[str], earlier: list[Run], pr
     ]
     fits = {} if unfinished else {b: fit.stored(registration.study, b, r) for b, r in frozen.freeze.references.items()}
     this_host.choose_cores(plan.timing.parallel)  # refuses a host that has too few
-    gpu = any(plan.decoders[name].gpu for name in decoders)
-    with staging.frozen_code(frozen, decoders) as code, Session(plan.timing, code, gpu=gpu) as session:
+    due, gpu = list(schedule.contests(plan, decoders)), any(map(plan.on_gpu, decoders))
+    sources = {name: _source(frozen, name, schedule.routed_wanted(due, name)) for name in plan.sets}
+    with staging.frozen_code(frozen, plan.with_parts(decoders)) as code, Session(plan.timing, code, gpu=gpu) as session:
         if unfinished:
             run = unfinished[0]
         else:
@@ -141,10 +175,21 @@ def _time(frozen: Frozen, host: str, decoders: list[str], earlier: list[Run], pr
             )
             run = Run(header, [], complete=False, folder=runs.folder_of(frozen, header))
             files.write(registration.timing_folder / ".gitattributes", git.ATTRIBUTES)
-        sources = {
-            name: Source(frozen.experiments[name], shots.sampler or "portable") for name, shots in plan.sets.items()
-        }
-        session.finish(run, schedule.contests(plan, decoders), sources.__getitem__, frozen.randomness(), progress)
+        session.finish(run, due, sources.__getitem__, frozen.randomness(), progress)
+
+
+def _source(frozen: Frozen, set_name: str, wanted: dict[str, int]) -> Source:
+    plan, stream = frozen.plan, frozen.stream(set_name)
+    for name in plan.compositions:
+        if any(labels.stage(name, position) in wanted for position in range(len(plan.stages(name)))):
+            needed = [part for part in plan.with_parts([name]) if part in plan.readers(set_name)]
+            if missing := [part for part in needed if part not in evidence.recorded(frozen, set_name)]:
+                raise HarnessError(
+                    f"A fallback is timed on the shots that {name} routes, so {missing[0]} must read {set_name} first. "
+                    f"On {plan.reader_of(missing[0])}, run: qec-harness accuracy {frozen.registration.name}"
+                )
+    read = (completed(plan, result) for result in evidence.results(frozen, set_name))
+    return Source(stream.experiment, stream.sampler, routed_shots(stream, read, wanted))
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +12,36 @@ from harness.errors import Mismatch, NotCheckable
 from harness.registration import status
 from harness.registration.freeze import Frozen
 from harness.registration.study import Study
-from harness.report import folder, markdown, tables
-from harness.verdicts import roster, wording
+from harness.report import folder, html, markdown
+from harness.report.tables import provenance
+from harness.verdicts import roster
 from harness.verdicts.results import Results
 
 
-def report(frozen: Frozen, results: Results) -> str | None:
+def report(frozen: Frozen, results: Results, *, figures: bool) -> str | None:
+    """A PDF's bytes depend on too many libraries to be compared, and an SVG's on matplotlib."""
     registration = frozen.registration
-    paths = [registration.report_folder / name for name in ("results.json", "report.md", "benchmark.json")]
-    present = {path: files.read_text(path) for path in paths if path.exists()}
+    place = registration.report_folder
+    present = {name: files.read_text(place / name) for name in folder.present(place) if not name.endswith(".pdf")}
     if not present:
         return None
     again = f"If the records are right, write it again with: qec-harness report {registration.name}"
+    text = present.get("report.md", markdown.LAYOUT)
+    if markdown.LAYOUT not in text and markdown.LAYOUT.rpartition("layout")[0] in text:
+        raise NotCheckable(f"{place / 'report.md'} has another version's layout. {again}")
+    drawings = [name for name in present if name.endswith(".svg")]
+    signature = f"Matplotlib v{metadata.version('matplotlib')},"
+    redraw = figures and all(signature in present[name] for name in drawings)
     claimed = _as_the_author_saw(frozen, results, next(iter(present.values())))
-    expected = folder.contents(claimed)
-    for path, text in present.items():
-        if path.suffix == ".md" and markdown.LAYOUT not in text and markdown.LAYOUT.rpartition("layout")[0] in text:
-            raise NotCheckable(f"{path} has another version's layout. {again}")
-        if difference := _difference(path, text, expected.get(path.name, "null")):
-            raise Mismatch(f"{registration.relative(path)} does not follow from the records: {difference}. {again}")
-    [row] = tables.registrations([roster.Entry(registration.name, frozen.freeze, claimed)]).rows
+    expected = {name: data.decode() for name, data in folder.contents(claimed, ["svg"] * redraw).items()}
+    for name, text in present.items():
+        if redraw or name not in drawings:
+            text = html.without_figures(text) if name == "report.html" and not redraw else text
+            if difference := _difference(place / name, text, expected.get(name, "null")):
+                raise Mismatch(
+                    f"{registration.relative(place / name)} does not follow from the records: {difference}. {again}"
+                )
+    [row] = provenance.registrations([roster.Entry(registration.name, frozen.freeze, claimed)]).rows
     if listed := _index(registration.study).get(markdown.escape(registration.name)):
         for column, cell in row.items():
             found, cell = listed.get(column, ""), markdown.escape(cell)
@@ -41,7 +52,8 @@ def report(frozen: Frozen, results: Results) -> str | None:
             f"The report's numbers follow from the records. Its status, {claimed.status}, rests on a witness that is "
             f"not trusted here, where it is {results.status}."
         )
-    return f"{wording.listed([path.name for path in present])} follow from the records."
+    skipped = "were drawn by another matplotlib" if figures else "are compared with --full"
+    return f"Its pages, tables and data follow from the records. The figures {'in SVG do too' if redraw else skipped}."
 
 
 def _as_the_author_saw(frozen: Frozen, results: Results, text: str) -> Results:
@@ -61,7 +73,7 @@ def index(study: Study) -> str | None:
         raise Mismatch(f"reports/index.md lists {name}, which was never frozen.")
     for path in sorted((study.root / "reports").glob("*/*")):
         standing = any(entry.name == path.parent.name and not entry.abandoned for entry in entries)
-        if path.name in ("results.json", "report.md") and not standing:
+        if path.name in ("results.json", "report.md", "report.html") and not standing:
             raise NotCheckable(
                 f"reports/{path.parent.name}/ has no registration behind it. Restore that, or delete the report."
             )
@@ -86,6 +98,15 @@ def index(study: Study) -> str | None:
         decided = any(not verdict.endswith("not established") for verdict in verdicts)
         if decided and row.get("claims") != markdown.escape("; ".join(verdicts)):
             raise NotCheckable(f"reports/index.md does not list the verdicts of {name}. {again}")
+    expected = folder.index(entries)
+    if (
+        files.read_text(study.root / "reports" / "index.md") == expected["index.md"]
+    ):  # else they are all a little behind
+        for path in (study.root / "reports" / name for name in expected):
+            if path.exists() and (difference := _difference(path, files.read_text(path), expected[path.name])):
+                raise NotCheckable(
+                    f"reports/{path.name} does not say what reports/index.md does: {difference}. {again}"
+                )
     return f"It lists {len(listed)} of {len(entries)} freezes, and every verdict."
 
 
@@ -106,7 +127,7 @@ def _difference(path: Path, found: str, expected: str) -> str | None:
         except ValueError:
             return "it is not JSON"
     lines = zip([*found.splitlines(), "its end"], [*expected.splitlines(), "its end"], strict=False)
-    return next((f'expected "{b}", found "{a}"' for a, b in lines if a != b), None)
+    return next((f'expected "{b[:300]}", found "{a[:300]}"' for a, b in lines if a != b), None)
 
 
 def _differences(found: Any, expected: Any, key: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from harness.errors import HarnessError, Mismatch
 from harness.progress import SILENT, Progress
 from harness.records import base
 from harness.records.anchors import BeaconRecord
-from harness.registration import chains, drand, freeze, status, web
+from harness.registration import chains, drand, freeze, inputs, status, web
 from harness.registration.freeze import Frozen
 from harness.registration.git import Git
 from harness.registration.status import Standing
@@ -72,11 +72,13 @@ def _freeze(
     draft = Draft.of(registration)
     here = choose_host(draft.plan, host)
     due = chains.time_of(chains.chain_of(draft.plan.beacon), freezing.round_of(draft, clock.now()))
-    witnesses = witnessing.settle(draft.plan, git, blind=draft.beacon is None and due > clock.now())
+    witnesses = witnessing.settle(
+        draft.plan, git, blind=draft.beacon is None and due > clock.now() and not draft.recorded
+    )
     stored = {other: draft.stored_survey(other) for other in draft.plan.hosts if other != here}
     surveys = {name: stored.get(name) or draft.survey(here, progress) for name in draft.plan.hosts}
     if witnesses.github:
-        circuits = [shots.circuit or shots.dem or "" for shots in draft.plan.sets.values()]
+        circuits = inputs.named(draft.plan) + [f"the recorded shots of {name}" for name in draft.recorded]
         code = sorted({path for found in surveys.values() for path in found.code})
         witnessing.ask_to_push(witnesses, git, confirm, circuits + code)
     return freezing.commit(draft, draft.plan.model_copy(update={"witnesses": witnesses}), surveys, clock)

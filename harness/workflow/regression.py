@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.accuracy.pool import Pool
-from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError, Mismatch, NotCheckable
 from harness.progress import SILENT, Progress
 from harness.registration.freeze import Frozen
@@ -16,8 +15,8 @@ from harness.stats.paired import Table, mcnemar_log10
 from harness.verdicts import evidence, roster, wording
 from harness.workers import staging
 from harness.workers.process import Code
+from harness.workflow import jobs
 from harness.workflow.gate import Policy, chosen, concluded
-from harness.workflow.measure import job_of
 
 
 def regression(
@@ -51,12 +50,16 @@ def _replay(frozen: Frozen, margin: float, workers: int | None, progress: Progre
     if frozen.plan.timing_only:
         yield Check(registration=frozen.freeze.name, name="regression", result="skipped", detail="It is timing only.")
         return
-    root, today = frozen.registration.study.root, frozen.registration.load_plan()
+    root, written = frozen.registration.study.root, frozen.registration.load_plan()
+    today = frozen.plan.with_decoders({name: spec for name, spec in written.decoders.items() if spec.use})
     candidates = {name for claim in today.claims for name in claim.candidate} or {next(iter(today.decoders))}
-    names = [name for name, spec in today.decoders.items() if name in candidates or spec.use not in PRESETS]
-    staging.run_builds([today.decoders[name] for name in names], root)
-    with Pool(Code(root, tuple(str(root / path) for path in frozen.freeze.import_paths)), workers) as pool:
+    watched = [name for name, spec in today.decoders.items() if not spec.recorded and (name in candidates or spec.own)]
+    staging.run_builds([today.decoders[name] for name in today.with_parts(watched)], root)
+    code = Code(root, tuple(str(root / path) for path in frozen.freeze.import_paths))
+    with Pool(code, jobs.default_workers(today, watched, workers)) as pool:
         for set_name in today.sets:
+            if not (names := [name for name in watched if name in frozen.plan.readers(set_name)]):
+                continue
             if missing := [name for name in names if name not in evidence.recorded(frozen, set_name)]:
                 raise NotCheckable(f"There are no outcomes of {wording.listed(missing)} on {set_name} to compare with.")
             for name, table in _tables(frozen, today, set_name, names, pool, progress).items():
@@ -79,7 +82,8 @@ def _replay(frozen: Frozen, margin: float, workers: int | None, progress: Progre
 def _tables(
     frozen: Frozen, today: Plan, set_name: str, names: list[str], pool: Pool, progress: Progress
 ) -> dict[str, Table]:
-    job = dataclasses.replace(job_of(frozen, set_name, names), recipes=[today.recipe(name, set_name) for name in names])
+    recipes = [today.recipe(name, set_name, reading=True) for name in names]
+    job = dataclasses.replace(jobs.registered(frozen, set_name, names), recipes=recipes)
     chunks = evidence.tally(frozen, set_name).chunks
     tables = dict.fromkeys(names, Table(0, 0, 0, 0))
     with progress.task(f"Reading {set_name} again", chunks, "chunks") as advance:
@@ -89,6 +93,8 @@ def _tables(
                     f"Chunk {old.chunk.index} of {set_name} comes out differently here. Run an audit to see why."
                 )
             for name, outcomes in new.outcomes.items():
-                tables[name] += Table.of(outcomes.shots, outcomes.failed(), old.outcomes[name].failed())
+                tables[name] += Table.of(
+                    new.chunk.kept_among(outcomes.shots), outcomes.failed(), old.outcomes[name].failed()
+                )
             advance(1)
     return tables

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import numpy as np
@@ -12,22 +12,28 @@ import numpy as np
 from harness import files
 from harness.accuracy.trial import Speed, Trial, Used
 from harness.codes.experiment import Experiment
-from harness.decoders.interface import Bits
+from harness.decoders.calling import failed_shots
+from harness.decoders.interface import Bits, Recipe
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError
 from harness.progress import Progress
 from harness.records.base import Record
 from harness.registration.freeze import Environment
 from harness.registration.plan import Plan
+from harness.registration.plan_decoders import DecoderSpec
+from harness.registration.plan_timing import Timing
 from harness.shots import seeds
 from harness.shots.stream import Stream
-from harness.workers import staging
+from harness.stats.paired import Table, mcnemar_log10
+from harness.timing import host as this_host
+from harness.workers import staging, versions
 from harness.workers.process import Code, Worker
 from harness.workflow import footprint
 
 BASE_LIBRARIES = ("numpy", "stim")
 
 _TRIAL_SHOTS = 4096
+_ENGINE_SHOTS, _ENGINE_S, _ENGINE_LEVEL = 20_000, 3.0, 0.025
 
 Speeds = dict[str, dict[str, Speed]]
 """By decoder, then by set."""
@@ -46,10 +52,9 @@ class Survey(Record):
 
 def fingerprint(plan: Plan, experiments: Mapping[str, Experiment]) -> str:
     """What a survey depends on. Shot counts and claims may change after it."""
-    parts = [spec.model_dump_json() for spec in plan.decoders.values()]
-    return files.sha256(
-        repr([list(plan.decoders), parts, [(n, e.circuit or e.model) for n, e in experiments.items()]]).encode()
-    )
+    specs = [spec.model_dump_json(exclude={"shots"}) for spec in plan.decoders.values()]
+    sets = [(name, e.circuit or e.model, e.postselected, dict(e.views)) for name, e in experiments.items()]
+    return files.sha256(repr([list(plan.decoders), specs, sets]).encode())
 
 
 def development_stream(plan: Plan, set_name: str, experiment: Experiment, shots: int) -> Stream:
@@ -68,44 +73,64 @@ class Tried:
     used: Used
 
 
-def try_decoder(plan: Plan, experiments: Mapping[str, Experiment], name: str, code: Code) -> Tried:
-    speeds, samples, spec = {}, {}, plan.decoders[name]
-    timed = plan.timing if spec.timed else None, spec.gpu
+def try_decoder(plan: Plan, experiments: Mapping[str, Experiment], name: str, code: Code, whole: bool = True) -> Tried:
+    """A composition that is not `whole` here is tried as far as this host reads it."""
+    speeds, samples = {}, {}
+    timed = plan.timing if whole and plan.timed_in(name, "single") else None, plan.decoders[name].gpu
     with Worker(Trial, code) as worker:
         for set_name, experiment in experiments.items():
             shots, _ = development_stream(plan, set_name, experiment, _TRIAL_SHOTS).draw_all()
-            speeds[set_name], answers = worker.call(
-                "run", plan.recipe(name, set_name), set_name, experiment, shots, *timed
-            )
+            recipe = plan.recipe(name, set_name, reading=not whole)
+            speeds[set_name], answers = worker.call("run", recipe, set_name, experiment, shots, *timed)
             samples[set_name] = shots[: len(answers)], answers
+            if plan.decoders[name].engines and plan.timing:
+                count = max(len(answers), min(_ENGINE_SHOTS, int(_ENGINE_S / speeds[set_name].batched)))
+                _require_agreement(
+                    plan, recipe, set_name, development_stream(plan, set_name, experiment, count), worker
+                )
         return Tried(speeds, samples, worker.call("used"))
 
 
+def _require_agreement(plan: Plan, recipe: Recipe, set_name: str, stream: Stream, worker: Worker) -> None:
+    """An engine is timed only if it decides as the decoder does, and fails no more or less often."""
+    (shots, truth), engines = stream.draw_all(), plan.decoders[recipe.name].engines
+    own, *others = (
+        worker.call("answers", one, set_name, stream.experiment, shots)
+        for one in [recipe, *map(recipe.on_engine, engines)]
+    )
+    for engine, answers in zip(engines, others, strict=True):
+        apart, allowed = int((answers != own).any(axis=1).sum()), (plan.timing or Timing()).max_engine_mismatch
+        table = Table.of(len(shots), *(set(failed_shots(rows, truth)) for rows in (answers, own)))
+        if apart > allowed * len(shots) or 10 ** mcnemar_log10(table) < _ENGINE_LEVEL:
+            raise HarnessError(
+                f'On {set_name}, "{recipe.name}" decides {apart:,} of {len(shots):,} shots '
+                f"otherwise on the engine {engine} "
+                f"(limit {allowed:.2%}): it alone fails {table.only_candidate}, and the reference {table.only_against}."
+            )
+
+
 def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: str, progress: Progress) -> Survey:
-    specs = {name: spec for name, spec in plan.decoders.items() if host in plan.hosts_of(name)}
+    here = [name for name in plan.decoders if host in plan.hosts_of(name) or host == plan.reader_of(name)]
+    specs, sets = {name: plan.decoders[name] for name in here if plan.decoders[name].use}, list(plan.sets)
     staging.run_builds(specs.values(), root)
     for problem in staging.artifact_problems(specs.values(), root):
         raise HarnessError(f"In {root}, {problem}.")
     artifacts = {a.path: files.file_sha256(root / a.path) for spec in specs.values() for a in spec.artifacts}
     tried = {}
-    for name in specs:
+    for name in [*specs, *(name for name in here if name in plan.compositions)]:
         progress.say(f"Trying {name} on throw-away shots.")
-        tried[name] = try_decoder(plan, experiments, name, Code(root, (str(root),)))
-    own = {
-        name: footprint.of(name, spec, tried[name].used, root)
-        for name, spec in specs.items()
-        if spec.use not in PRESETS
-    }
-    needs = {
-        name: sorted({*BASE_LIBRARIES, *(own[name].libraries if name in own else PRESETS[spec.use].libraries)})
-        for name, spec in specs.items()
-    }
-    code = sorted({path.relative_to(root).as_posix() for found in own.values() for path in found.sources})
+        tried[name] = try_decoder(plan, experiments, name, Code(root, (str(root),)), host in plan.hosts_of(name))
+    own = {name: footprint.of(name, spec, tried[name].used, root) for name, spec in specs.items() if spec.own}
+    libraries = {name: own[name].libraries if spec.own else _libraries(spec, sets) for name, spec in specs.items()}
+    needs = {name: sorted({*BASE_LIBRARIES}.union(*(libraries.get(s, ()) for s in plan.stages(name)))) for name in here}
+    sources = {path.relative_to(root).as_posix() for found in own.values() for path in found.sources}
+    code = sorted(sources | {PurePosixPath(path).as_posix() for spec in specs.values() for path in spec.files(sets)})
     survey = Survey(
         plan_sha256=fingerprint(plan, experiments),
         environment=Environment(
             python=platform.python_version(),
             machine=platform.machine(),
+            cpu=this_host.machine().cpu,
             libraries={
                 library: metadata.version(library) for library in sorted({*BASE_LIBRARIES}.union(*needs.values()))
             },
@@ -124,6 +149,13 @@ def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: st
             "study. Use relative paths, and list what it reads under its sources, or large files under its artifacts."
         ) from None
     return survey
+
+
+def _libraries(spec: DecoderSpec, sets: list[str]) -> set[str]:
+    """Those of a preset, as they are installed here."""
+    choices = [spec.on(name).options for name in sets]
+    choices += [{**options, "engine": engine} for options in choices for engine in spec.engines]
+    return {versions.installed_as(library) for options in choices for library in PRESETS[spec.use].needs(options)}
 
 
 def _try_frozen_alone(
