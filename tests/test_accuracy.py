@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from benchmarks.circuits import memory
 from harness import api, files
 from harness.accuracy.memo import Memo
+from harness.decoders.decided import Decided
 from harness.errors import HarnessError
 from tests import shared
 from tests.studies import (
@@ -160,14 +161,16 @@ def test_the_memo_never_changes_an_answer(seed, detectors, budget, rate):
     rng, asked = np.random.default_rng(seed), []
     matrix = rng.integers(0, 256, ((detectors + 7) // 8, 3), np.uint8)
     memo = Memo(
-        lambda shots: asked.extend(map(bytes, shots)) or shots @ matrix,
+        lambda shots: asked.extend(map(bytes, shots)) or Decided(shots @ matrix, shots.sum(axis=1) / 2),
         np.packbits(np.ones(detectors, bool), bitorder="little"),
         9,
         budget,
     )
     for _ in range(4):
         shots = np.packbits(rng.random((200, detectors)) < rate, axis=1, bitorder="little")
-        assert np.array_equal(memo(shots), shots @ matrix)
+        answers = memo(shots)
+        assert np.array_equal(answers.rows, shots @ matrix)
+        assert np.array_equal(answers.confidence, shots.sum(axis=1) / 2)
     if budget == 10**6 and detectors == 3:
         assert len(asked) == len(set(asked))
 

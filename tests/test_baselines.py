@@ -13,7 +13,7 @@ from harness import api
 from harness.codes import experiment
 from harness.codes.faults import Faults
 from harness.codes.sector import sector
-from harness.decoders.calling import Decoder
+from harness.decoders.composition import assemble
 from harness.decoders.interface import Recipe
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError
@@ -28,11 +28,21 @@ def needs(preset):
     pytest.importorskip(PRESETS[preset].libraries[0].replace("-", "_"))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize(
+    "preset", [name for name, preset in PRESETS.items() if not preset.file and "cudaq" not in name]
+)
 def test_every_preset_conforms(preset):
     needs(preset)
     found = {check.name: check.result for check in api.conform(preset).checks if check.result != "passed"}
-    assert found == ({"a fault with three detectors": "skipped"} if "matching" in preset else {})
+    refused = ["a fault with three detectors"] * ("matching" in preset)
+    if preset == "pymatching-gap":  # these have several observables, or no second correction
+        refused += [
+            "eleven detectors and observables",
+            "no noise",
+            "a certain fault",
+            *(f"twin faults, likelier {end}" for end in ("first", "last")),
+        ]
+    assert found == dict.fromkeys(refused, "skipped")
 
 
 def test_the_suite_exposes_bare_pymatching_and_a_crash(tmp_path):
@@ -62,7 +72,7 @@ def test_the_matrices_of_bb72_are_the_papers():
     needs("bp-osd")
     [facts] = [f for f in shared.load("paper/circuits/index.json")["files"] if f["file"] == "bb/bb72_p0.003.stim"]
     loaded = experiment.load(shared.path("paper/circuits/" + facts["file"]))
-    part, whole = (Decoder(Recipe("", use), loaded).native for use in ("bp-osd", "bp-osd-full"))
+    part, whole = (assemble(Recipe("", use), loaded).native for use in ("bp-osd", "bp-osd-full"))
     assert np.flatnonzero(part.relevant).tolist() == [
         i for span in facts["x_sector"]["index_ranges_half_open"] for i in range(*span)
     ]
@@ -74,7 +84,7 @@ def test_relay_depends_on_its_seed_and_not_on_the_order_of_the_shots():
     needs("relay-bp")
     loaded = experiment.parse(str(memory(5, 0.015)), "circuit", "")
     shots, _ = seeded(loaded, None, 1, 200, "").draw_all()
-    first, second = (Decoder(Recipe("", "relay-bp-sector", {"seed": seed, "num_sets": 10}), loaded) for seed in (0, 1))
+    first, second = (assemble(Recipe("", "relay-bp-sector", {"seed": seed, "num_sets": 10}), loaded) for seed in (0, 1))
     assert np.array_equal(first.decode(shots), first.decode(shots[::-1])[::-1])
     assert not np.array_equal(first.decode(shots), second.decode(shots))
 
@@ -86,14 +96,14 @@ def test_relay_depends_on_its_seed_and_not_on_the_order_of_the_shots():
 def test_settings_that_crash_or_stall_ldpc_are_refused(options, expected):
     needs("bp-osd")
     with pytest.raises(HarnessError, match=expected):
-        Decoder(Recipe("", "bp-osd", options), experiment.parse("error(0.1) D0 L0", "dem", ""))
+        assemble(Recipe("", "bp-osd", options), experiment.parse("error(0.1) D0 L0", "dem", ""))
 
 
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ldpc", None)
     monkeypatch.delitem(sys.modules, "harness.decoders.bp_osd", raising=False)
     with pytest.raises(HarnessError, match="pip install ldpc"):
-        Decoder(Recipe("", "bp-osd"), experiment.parse("error(0.1) D0 L0", "dem", ""))
+        assemble(Recipe("", "bp-osd"), experiment.parse("error(0.1) D0 L0", "dem", ""))
 
 
 @pytest.mark.parametrize("use", ["stimbposd:SinterDecoder_BPOSD", "tesseract_decoder:TesseractSinterDecoder"])

@@ -12,7 +12,8 @@ from benchmarks.circuits import memory
 from harness import Answers
 from harness.codes import experiment
 from harness.decoders.build import blaming
-from harness.decoders.calling import Decoder, failed_shots, pack
+from harness.decoders.calling import failed_shots, pack
+from harness.decoders.composition import assemble
 from harness.decoders.interface import Recipe
 from harness.errors import HarnessError
 from harness.shots.stream import seeded
@@ -23,7 +24,7 @@ MIRROR = experiment.parse("\n".join(f"error({0.02 * (i + 1)}) D{i} L{(i + 1) % 9
 
 def rate(loaded, recipe, shots=200_000):
     detectors, observables = seeded(loaded, None, 1, shots, "").draw_all()
-    decoder = Decoder(recipe, loaded)
+    decoder = assemble(recipe, loaded)
     answers = decoder.decode(detectors)
     assert np.array_equal(decoder.decode(detectors[:300], decoder.single, 1), answers[:300])
     return len(failed_shots(answers, observables)) / shots
@@ -52,7 +53,7 @@ def shifted(bits):
         {"decode": lambda row: [bool(bit) for bit in shifted(row)]},
         {"decode": lambda row: Answers(shifted(row), confidence=0.5)},
         {"decode_batch": lambda rows: shifted(rows).astype(float)},
-        {"decode_batch": lambda rows: Answers(shifted(rows), confidence=np.ones(len(rows)), scores=rows * 1.0)},
+        {"decode_batch": lambda rows: Answers(shifted(rows), confidence=np.ones(len(rows)))},
         {"decode_packed": lambda rows: pack(shifted(np.unpackbits(rows, axis=1, count=9, bitorder="little")))},
         {"decode": lambda row, out=np.zeros(9, np.uint8): np.add(shifted(row), 0, out=out)},  # noqa: B008
     ],
@@ -100,9 +101,9 @@ def test_options_and_the_circuit_reach_the_factory(own):
         return types.SimpleNamespace(decode=None, given=(model.num_detectors, circuit, order))
 
     loaded = experiment.parse(str(memory(3, 0.01)), "circuit", "d3")
-    assert Decoder(own(factory, {"order": 7}), loaded).native.given == (24, memory(3, 0.01), 7)
+    assert assemble(own(factory, {"order": 7}), loaded).native.given == (24, memory(3, 0.01), 7)
     with pytest.raises(HarnessError, match='Did you mean "order"'):
-        Decoder(own(factory, {"oder": 7}), loaded)
+        assemble(own(factory, {"oder": 7}), loaded)
 
 
 def test_a_sinter_decoder_works_and_its_discards_are_failures(own):
@@ -145,7 +146,7 @@ def test_matching_reaches_the_best_rate_on_awkward_models(preset, name, best):
 @pytest.mark.parametrize("name", ["hyperedge.stim", "hyperedge_silent.dem"])
 def test_matching_refuses_a_fault_that_it_would_ignore(name):
     with pytest.raises(HarnessError, match="fires 3 detectors"):
-        Decoder(Recipe("", "pymatching"), experiment.load(shared.path(f"inputs/{name}")))
+        assemble(Recipe("", "pymatching"), experiment.load(shared.path(f"inputs/{name}")))
 
 
 def test_dropping_hyperedges_must_be_asked_for():
@@ -157,7 +158,7 @@ def test_dropping_hyperedges_must_be_asked_for():
 def test_plain_matching_answers_alike_without_its_irrelevant_detectors_even_among_ties(family):
     uniform = {"before_round_data_depolarization": 0.075, "before_measure_flip_probability": 0.05}
     loaded = experiment.parse(str(stim.Circuit.generated(family, distance=4, rounds=4, **uniform)), "circuit", "")
-    decoder, (shots, _) = Decoder(Recipe("", "pymatching"), loaded), seeded(loaded, None, 1, 50_000, "").draw_all()
+    decoder, (shots, _) = assemble(Recipe("", "pymatching"), loaded), seeded(loaded, None, 1, 50_000, "").draw_all()
     assert 0.5 < decoder.native.relevant.mean() < 0.7
     assert np.array_equal(decoder.decode(shots & decoder.relevant), decoder.decode(shots))
 

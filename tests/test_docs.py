@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import api
+from harness.registration.study import Study
 from harness.workflow.gate import Policy
 from tests.studies import cli, replace, write
 
@@ -47,4 +49,43 @@ def test_the_examples_run_in_a_new_study(tmp_path):
     assert shown.split()[1:] == ["better", "holds"]
     for command in [*blocks("docs/decoders.md", "sh"), *blocks("docs/shots.md", "sh"), *blocks("docs/ci.md", "sh")]:
         cli(root, *shlex.split(command)[1:], status=int("conform" in command))
+    for command in blocks("docs/results.md", "sh"):
+        cli(root, *shlex.split(command)[1:])
     assert Policy.model_validate(tomllib.loads(blocks("docs/ci.md", "toml")[0])).status == "timestamped"
+
+
+def shell(script, folder):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    identity = {f"GIT_{role}_{key}": "t" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=os.environ | path | identity, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_tutorial_reaches_an_audit(tmp_path):
+    start, *rest = blocks("docs/tutorial.md", "sh")
+    shell(start, tmp_path)
+    [decoder], [plan] = (blocks("docs/tutorial.md", language) for language in ("python", "toml"))
+    write(tmp_path / "my-study", {"baselines/mine.py": decoder, "registrations/first/plan.toml": plan})
+    assert shell("".join(rest), tmp_path / "my-study").endswith("Audit: passed\n")
+
+
+def test_the_examples_of_circuits_compositions_and_networks_run(tmp_path):
+    root = api.init(tmp_path).root
+    write(root, {"registrations/switching/plan.toml": blocks("docs/composition.md", "toml")[0]})
+    shown = shell(
+        "".join(block for page in ("circuits", "composition", "networks") for block in blocks(f"docs/{page}.md", "sh")),
+        root,
+    )
+    assert all(part in shown for part in ("chosen", "held-out shots", "Paired comparisons"))
+    sweep, device = blocks("docs/circuits.md", "toml")
+    write(
+        root,
+        {
+            "registrations/all/plan.toml": sweep + blocks("docs/networks.md", "toml")[0],
+            "registrations/device/plan.toml": device,
+        },
+    )
+    assert [len(Study(root).registration(name).load_plan().sets) for name in ("all", "device")] == [4, 1]

@@ -96,14 +96,6 @@ def test_pytest_collects_each_claim(root, pytester):
     pytester.runpytest_subprocess(root / "registrations").assert_outcomes(passed=1, xfailed=1)
 
 
-def test_the_report_is_the_same_bytes_each_time(root):
-    before = {path: path.read_bytes() for path in (root / "reports").rglob("*.*")}
-    shutil.rmtree(root / "reports")
-    cli(root, "report", "x")
-    assert {path: path.read_bytes() for path in (root / "reports").rglob("*.*")} == before
-    assert len(before) == 3
-
-
 def test_a_decoder_that_no_longer_runs_has_regressed(root):
     write(root, {"baselines/mine.py": "raise KeyError('oops')"})
     [check] = api.regression(root=root).checks

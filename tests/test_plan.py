@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def load(root, plan):
         ("40_000", "true", "sets.d3.shots: it should be a valid integer"),
         ("40_000", "0", "sets.d3.shots: it should be greater than or equal to 1"),
         ("shots = 40_000", "", "sets.d3.shots: this key is required."),
-        ('circuit = "d3.stim"', "", "sets.d3: give either circuit or dem."),
+        ('circuit = "d3.stim"', "", "sets.d3: give one of circuit, dem and generate."),
         ('"pymatching"', '"pymatchin"', 'decoders.plain: there is no decoder "pymatchin". Did you mean "pymatching"?'),
         ('"pymatching"', '"baselines/mine.py:Mine"', 'write "baselines.mine:Mine"'),
         ('"pymatching"', '"pymatching"\noptions.corelated = true', 'Did you mean "correlated"?'),
@@ -104,6 +105,9 @@ def test_the_published_schema_is_current_and_tells_good_plans_from_bad(tmp_path)
 
 def test_the_plan_reference_names_every_key():
     schema = json.loads((ROOT / "docs" / "plan.schema.json").read_text())
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("plan.md", "timing.md"))
+    text = "".join(
+        (ROOT / "docs" / page).read_text()
+        for page in ("plan.md", "timing.md", "circuits.md", "composition.md", "results.md")
+    )
     keys = {key for table in [schema, *schema["$defs"].values()] for key in table.get("properties", ())}
-    assert [key for key in sorted(keys) if f"`{key}`" not in text and f"[{key}" not in text] == []
+    assert [key for key in sorted(keys) if not re.search(rf"[`[]{key}\b|\b{key} = ", text)] == []
