@@ -107,6 +107,9 @@ class Faults:
                 f"{self.detectors} detectors and {self.observables} observables "
                 f"against {other.detectors} and {other.observables}"
             )
+        arrays = ("probabilities", "starts", "targets")
+        if all(np.array_equal(getattr(self, name), getattr(other, name)) for name in arrays):
+            return None
         mine, theirs = ({symptom: p for p, symptom in faults} for faults in (self, other))
         for symptom in sorted(mine.keys() | theirs.keys()):
             p, q = mine.get(symptom, 0.0), theirs.get(symptom, 0.0)

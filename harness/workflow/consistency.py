@@ -102,6 +102,8 @@ def error_models(frozen: Frozen) -> str:
 
 
 def _model_difference(a: View | Experiment, b: View | Experiment) -> str | None:
+    if a.model == b.model:
+        return None
     first, second = (Faults.of(stim.DetectorErrorModel(one.model)) for one in (a, b))
     return first.difference(second)
 

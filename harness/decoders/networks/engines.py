@@ -103,7 +103,8 @@ class Graphed:
 
     def __call__(self, detectors: Tensor) -> tuple[Tensor, Tensor]:
         shots = len(detectors)
-        size = 4 ** (((shots - 1).bit_length() + 1) // 2)
+        # A larger graph serves a short batch, so that nothing is built once a warm-up is over.
+        size = min((size for size in self._graphs if size >= shots), default=4 ** (((shots - 1).bit_length() + 1) // 2))
         if size not in self._graphs:
             self._capture(detectors.new_zeros(size, detectors.shape[1]))
         engine, graph, held, outputs = self._graphs[size]

@@ -15,6 +15,7 @@ from harness.report.figures.chart import Axis, Chart, Series
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#B8860B", "#3FA3DD", "#8C6BB1"]
 _MARKERS = "os^DXPh*"
 _DASHES: list[Any] = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
+_ARROW = [(0, -0.2), (0, -1), (-0.18, -0.7), (0, -1), (0.18, -0.7), (0, -1), (0, -0.2)]
 _GREY = "#888888"
 _WIDTH, _PLOT, _LEFT, _BELOW, _EDGE, _ROW = 4.2, 2.2, 0.78, 0.48, 0.14, 0.17
 """Inches."""
@@ -87,9 +88,6 @@ def _plot(axes: Axes, series: Series, number: int) -> None:
         )
 
 
-_ARROW = [(0, -0.2), (0, -1), (-0.18, -0.7), (0, -1), (0.18, -0.7), (0, -1), (0, -0.2)]
-
-
 def _dress(drawn: Any, axis: Axis) -> None:
     drawn.set_label_text(axis.label)
     drawn.set_minor_locator(ticker.NullLocator())
@@ -102,12 +100,13 @@ def _dress(drawn: Any, axis: Axis) -> None:
         drawn.set_major_locator(ticker.LogLocator(subs=steps, numticks=6 if len(steps) == 1 else 99))
     else:
         drawn.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.whole))
-    drawn.set_major_formatter(lambda value, _: _tick(value, axis.percent))
+    if axis.log and not (low > 1e-5 and high < 1e6):
+        drawn.set_major_formatter(lambda value, _: _power(value))
+    else:
+        drawn.set_major_formatter(lambda value, _: f"{100 * value:.4g}%" if axis.percent else f"{value:,.6g}")
 
 
-def _tick(value: float, percent: bool) -> str:
-    if value and not 1e-5 <= abs(value) < 1e6:
-        digits, power = f"{value:.2e}".split("e")
-        raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-        return f"{float(digits):g}\N{MULTIPLICATION SIGN}10{raised}".removeprefix("1\N{MULTIPLICATION SIGN}")
-    return f"{100 * value:.4g}%" if percent else f"{value:,.6g}"
+def _power(value: float) -> str:
+    digits, power = f"{value:.2e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{float(digits):g}\N{MULTIPLICATION SIGN}10{raised}".removeprefix("1\N{MULTIPLICATION SIGN}")
