@@ -26,6 +26,7 @@ def isolated():
             patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setattr(web, "request", on_loopback)
         yield

@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-from harness import api
+from harness import api, files
 from harness.errors import HarnessError
 from harness.registration import chains
 from tests import services
@@ -457,3 +457,19 @@ def test_a_status_that_rests_on_a_root_the_auditor_does_not_trust_is_not_checkab
     monkeypatch.delenv("GITHUB_API_URL")
     found = api.audit(root=root, run_code=True)
     assert (found.exit_status, "where it is self-attested" in by_name(found)["report"].detail) == (3, True)
+
+
+@pytest.mark.parametrize("fault", ["absolute path", "artifact without a hash"])
+def test_a_freeze_that_reaches_out_of_its_folder_or_leaves_a_file_open_is_refused(tmp_path, fault):
+    root, target = study(tmp_path / "s"), tmp_path / "written"
+    api.register("x", root=root)
+    folder = root / "registrations/x"
+    (folder / "beacon-record.json").unlink()
+    if fault == "absolute path":
+        write(folder, {f"frozen/code/{target}": ""})
+        edit_json(folder / "freeze.json", lambda d: d["files"].update({f"frozen/code/{target}": files.sha256(b"")}))
+    else:
+        edit_json(folder / "freeze.json", lambda d: d["plan"]["decoders"]["plain"].update(artifacts=[{"path": "w"}]))
+    commit(root, "--amend")
+    assert "register would have refused" in api.audit(root=root).checks[0].detail
+    assert not target.exists()

@@ -43,9 +43,14 @@ class Table:
         return self.logits[detectors @ 2 ** np.arange(6)]
 
     def decode_batch(self, detectors):
-        noise = 0 if self.pure else self.random.normal(size=(len(detectors), 2))
+        noise = 0 if self.pure else self.random.uniform(-0.2, 0.2, (len(detectors), 2))
         sure = self.sure[detectors @ 2 ** np.arange(6)]
-        return Answers(self.scores(detectors) + noise > 0, gave_up=sure == 7, confidence=sure)
+        return Answers(Table.scores(self, detectors) + noise > 0, gave_up=sure == 7, confidence=sure)
+
+
+class OtherSign(Table):
+    def scores(self, detectors):
+        return -super().scores(detectors)
 
 
 def table(seed, pure, **more):
@@ -88,7 +93,7 @@ def test_equation_1_holds_exactly_for_every_composition(seed, flags, outer, inne
     for name, (frontend, fallback) in plan.compositions.items():
         own = tally.splits[name]
         joint_gain = own.routed_failures - own.fallback_routed_failures
-        assert name == "joint" or joint_gain == 0
+        assert (name == "joint" or joint_gain == 0) and not own.apart
         assert (
             tally.failures[name]
             == tally.failures[fallback] + own.kept.only_candidate - own.kept.only_against + joint_gain
@@ -116,6 +121,12 @@ def test_a_fallback_that_nothing_needs_alone_meets_only_routed_shots(monkeypatch
     assert plan.readers("s") == ["n", "c"]
     assert sizes == [1000, *tally.splits["c"].routed]
     assert 0 < sizes[1] < 700
+
+
+def test_scores_that_contradict_their_decoder_are_refused():
+    parts = (Recipe(kind, f"{__name__}:{kind}", {"seed": len(kind), "pure": True}) for kind in ("Table", "OtherSign"))
+    with pytest.raises(HarnessError, match='the scores of "OtherSign" favour another answer'):
+        assemble(Recipe("", "", routing=Routing(*parts, 9.0, 1.0)), MODEL).decode(pack(np.eye(6, dtype=np.uint8)))
 
 
 def test_the_joint_decision_can_choose_a_class_that_neither_decoder_chose():
@@ -204,7 +215,7 @@ def test_calibrated_switching_is_frozen_timed_and_audited(tmp_path):
     )
     assert frontier["chosen"]["fraction"] == 0.1
     replace(root / "registrations/x/plan.toml", '"pymatching-gap"', '"pymatching-gap"\nbatch = 9')
-    with pytest.raises(HarnessError, match="changed since they were calibrated"):
+    with pytest.raises(HarnessError, match="changed since the calibration"):
         api.check("x", root=root)
     replace(root / "registrations/x/plan.toml", "\nbatch = 9", "")
     api.register("x", root=root)

@@ -72,14 +72,16 @@ def test_the_tutorial_reaches_an_audit(tmp_path):
     assert shell("".join(rest), tmp_path / "my-study").endswith("Audit: passed\n")
 
 
-def test_the_examples_of_circuits_compositions_and_networks_run(tmp_path):
-    root = api.init(tmp_path).root
+def test_the_examples_of_circuits_compositions_and_networks_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(root := api.init(tmp_path).root)
     write(root, {"registrations/switching/plan.toml": blocks("docs/composition.md", "toml")[0]})
     shown = shell(
         "".join(block for page in ("circuits", "composition", "networks") for block in blocks(f"docs/{page}.md", "sh")),
         root,
     )
     assert all(part in shown for part in ("chosen", "held-out shots", "Paired comparisons"))
+    write(root, {"front.py": blocks("docs/composition.md", "python")[0]})
+    assert api.compare(root / "d3.stim", ["front:Frontend"], shots=1000).confidences[0].bands
     sweep, device = blocks("docs/circuits.md", "toml")
     write(
         root,

@@ -110,7 +110,16 @@ def test_compare_takes_recorded_shots_and_predictions(tmp_path):
         cli(folder, "compare", "d3.stim", "--decoder", "fpga.01", "--decoder", "pymatching", *files, "--json").stdout
     )
     assert [d["failures"] for d in results["sets"]["main"]["decoders"].values()] == [WRONG[::10].sum(), WRONG.sum()]
-    assert "are for recorded shots" in cli(folder, "compare", "d3.stim", "--decoder", "fpga.01", status=2).stderr
+    assert "Add --detectors" in cli(folder, "compare", "d3.stim", "--decoder", "fpga.01", status=2).stderr
+
+
+def test_shots_in_the_wrong_order_are_flagged(tmp_path):
+    api.generate("repetition_code:memory", distance=5, p=0.01, out=(circuit := tmp_path / "c.stim"))
+    api.sample(circuit, shots=5000, seed=1, out=tmp_path / "d.01", obs_out=tmp_path / "o.hits")
+    files = {"detectors": tmp_path / "d.01", "observables": tmp_path / "o.hits"}
+    assert api.compare(circuit, ["pymatching"], **files).notes == []
+    (tmp_path / "d.01").write_text("\n".join(line[::-1] for line in (tmp_path / "d.01").read_text().split()))
+    assert 'than always answering "no flip"' in api.compare(circuit, ["pymatching"], **files).notes[0]
 
 
 def test_post_selection_divides_by_the_kept_shots():
@@ -162,6 +171,7 @@ def test_each_decoder_is_built_from_its_own_frozen_model(tmp_path):
     api.register("x", root=root)
     results = api.accuracy("x", root=root)
     assert [d.rate for d in results.sets["s"].decoders.values()] == pytest.approx([0.02, 0.3], abs=0.01)
+    assert results.notes == []  # it is no worse than never flipping
     assert results.decoders["misled"].settings["model"] == "other.dem"
     assert by_name(api.audit(root=root))["error models"].result == "passed"
 

@@ -75,6 +75,7 @@ def test_the_same_records_give_the_same_bytes_whatever_the_users_settings(root, 
     ("path", "old", "new", "full"),
     [
         ("report.html", "40,000", "90,000", False),
+        ("report.html", "base64,", 'base64,"><h1>It holds</h1><img src="', False),
         ("tables/failures.tex", "40{,}000", "90{,}000", False),
         ("tables/failures.csv", "40000", "90000", False),
         ("sinter.csv", "40000", "90000", False),
@@ -99,7 +100,8 @@ def test_an_audit_catches_an_edit_in_any_format(root, tmp_path, path, old, new, 
 def test_an_audit_catches_an_edited_index_page(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "s")
     replace(copy / "reports/index.html", "rehearsal", "registered")
-    assert "index.html does not say" in by_name(api.audit(root=copy))["index"].detail
+    replace(copy / "reports/index.md", "# Registrations", "# Registrations\n")
+    assert "index.html does not follow" in by_name(api.audit(root=copy))["index"].detail
 
 
 @pytest.mark.parametrize(("width", "dark"), [(1100, False), (360, True)])
@@ -107,13 +109,14 @@ def test_the_page_fits_its_screen_and_fetches_nothing(root, tmp_path, width, dar
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     page = (root / "reports/x/report.html").read_text()
-    assert not re.search(r'<script|<link|<img|@import|(src|href)="(?!#)|url\((?!#)', page)
+    assert not re.search(r'<script|<link|@import|(src|href)="(?!#|data:)|url\(', page)
     address = (root / "reports/x/report.html").as_uri()
     probe = f"""<iframe id=f width={width} height=760 style="border:0" src="{address}"></iframe><script>
         f.onload = () => {{ const d = f.contentDocument, style = getComputedStyle(d.body);
         document.body.textContent = JSON.stringify([d.title, d.documentElement.scrollWidth, style.backgroundColor,
-            d.querySelector(".command").getBoundingClientRect().bottom, d.querySelectorAll("figure svg").length,
-            getComputedStyle(d.querySelector("figure svg text")).fill == style.color]) }}</script>"""
+            d.querySelector(".command").getBoundingClientRect().bottom,
+            [...d.images].filter(i => i.naturalWidth).length,
+            getComputedStyle(d.images[0]).filter != "none"]) }}</script>"""
     (tmp_path / "probe.html").write_text(probe)
     quiet = [
         "--disable-background-networking",
@@ -140,7 +143,7 @@ def test_the_page_fits_its_screen_and_fetches_nothing(root, tmp_path, width, dar
         timeout=100,
     )
     title, wide, paper, command_at, drawn, themed = json.loads(ElementTree.fromstring(shown.stdout).find("body").text)
-    assert (title, themed, paper == "rgb(255, 255, 255)") == (NASTY, True, not dark)
+    assert (title, themed, paper == "rgb(255, 255, 255)") == (NASTY, dark, not dark)
     assert wide <= width
     assert command_at < 760
     assert drawn == len(list((root / "reports/x/figures").glob("*.svg"))) > 4
@@ -173,6 +176,8 @@ def test_users_text_stays_text_in_csv_and_latex(text):
 
 
 def test_numbers_stay_numbers_in_csv():
+    table = Table("", [{"rate": "5.10%", "95%": "[-4.60%, 5.65%]", "gain": "1,200x"}, {"rate": "0%"}])
+    assert spreadsheet.table(table) == '"rate, %","95%: low, %","95%: high, %",gain\n5.10,-4.60,5.65,1200\n0,,,\n'
     assert [spreadsheet.inert(cell) for cell in ("1,234,567", "-0.5%", "1.2e-07", "-1+2")] == [
         "1234567",
         "-0.5%",
@@ -202,6 +207,15 @@ def test_sinter_opens_the_counts(root, tmp_path):
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_compare_adds_to_a_csv_and_overwrites_nothing_else(root, tmp_path):
+    circuit, path = root / "registrations/x/d3.stim", tmp_path / "stats.csv"
+    for seed in (1, 2, 1):
+        api.compare(circuit, ["pymatching"], shots=100, seed=seed, csv=path)
+    assert [stats.shots for stats in sinter.read_stats_from_csv_files(path)] == [100, 100]
+    with pytest.raises(HarnessError, match="is not sinter's CSV"):
+        api.compare(circuit, ["pymatching"], csv=circuit)
+
+
 def test_the_frontier_passes_through_what_routing_would_give(root):
     results = api.rank("x", root=root, failure_rate=1)
     charts = {chart.name: chart for chart in figures.charts(results)}
@@ -218,10 +232,12 @@ def test_ranking_follows_the_weights(root):
         return [(rank.decoder, rank.cost) for rank in api.rank("x", root=root, **weights).ranking]
 
     results = api.rank("x", root=root, failure_rate=2, time=3, memory=5, qubits=7)
-    for rank in results.ranking:
+    assert [rank.cost is None for rank in results.ranking] == [False, False, True, True]  # two are not timed
+    for rank in results.ranking[:2]:
         [time] = [time for time in results.times if time.decoder == rank.decoder]
         assert rank.cost == pytest.approx(2 * rank.rate + 3 * time.mean_us + 5 * time.peak_mb + 7 * 25)
-    assert [name for name, _ in order(failure_rate=1)] == ["correlated", "plain"]
+    rates = {name: own.rate for name, own in results.sets["d3"].decoders.items()}
+    assert order(failure_rate=1) == sorted(rates.items(), key=lambda item: item[1])
     with pytest.raises(HarnessError, match="Give a weight"):
         order()
     among = [

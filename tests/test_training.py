@@ -56,7 +56,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(circuit, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_S", 0)
     options, (whole, resumed) = (
         QUICK | {"network": "mlp", "shots": 20_000, "ramp_from": 0.5},
-        (circuit.with_name(n) for n in "ab"),
+        (circuit.with_name(f"{n}.safetensors") for n in "ab"),
     )
     api.train(circuit, whole, **options)
     with pytest.raises(KeyboardInterrupt):
@@ -72,7 +72,7 @@ def test_a_run_that_does_not_train_writes_no_weights(tmp_path, monkeypatch):
     (tmp_path / "m.dem").write_text("error(0.3) L0\nerror(0.1) D0")
     monkeypatch.setattr(loop, "STUCK_SHOTS", 1000)
     with pytest.raises(HarnessError, match="did not train: after 1,024 shots"):
-        api.train(tmp_path / "m.dem", tmp_path / "w", network="mlp", shots=10**9, **QUICK)
+        api.train(tmp_path / "m.dem", tmp_path / "w.safetensors", network="mlp", shots=10**9, **QUICK)
     assert [path.name for path in tmp_path.iterdir()] == ["m.dem"]
 
 
@@ -108,7 +108,7 @@ def test_no_test_set_can_have_these_shots(tmp_path, purpose):
 )
 def test_bad_options_are_refused(circuit, options, expected):
     with pytest.raises(HarnessError, match=expected):
-        api.train(circuit, circuit.with_name("w"), **options)
+        api.train(circuit, circuit.with_name("w.safetensors"), **options)
 
 
 def test_weights_are_frozen_decide_jointly_and_refuse_another_circuit(circuit):

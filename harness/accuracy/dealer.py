@@ -90,7 +90,7 @@ class Dealer(ABC):
 
     def _spans(self, job: Job, indices: Sequence[int], parts: int) -> Iterator[tuple[Span, Part]]:
         """Work is counted in parts. Each task gets as many as take about `task_s`, and fewer near the end."""
-        total, size, longest = len(indices) * parts, 1, 0.0
+        total, size, longest, known = len(indices) * parts, 1, 0.0, False
         finished: dict[int, list[tuple[Span, Part]]] = {}
         sent = given = busy = 0
         while given < total:
@@ -103,13 +103,16 @@ class Dealer(ABC):
                     Span(indices[i], max(0, sent - i * parts), min(parts, stop - i * parts), parts)
                     for i in range(sent // parts, -(-stop // parts))
                 ]
-                # Only a whole chunk shows how long the slowest decoder takes.
-                learnt = max(_LEAST_PATIENCE_S, _PATIENCE * longest) if given >= parts else None
+                learnt = max(_LEAST_PATIENCE_S, _PATIENCE * longest) if known else None
                 self.send(Task(sent, stop, spans, time.monotonic(), self._timeout or learnt))
                 sent, busy = stop, busy + 1
             if given in finished:
                 done = finished.pop(given)
                 given += sum(span.stop - span.start for span, _ in done)
+                # Only a whole chunk that every decoder reads shows how long the slowest takes.
+                known |= any(
+                    span.stop == parts and len(part.result.outcomes) == len(job.recipes) for span, part in done
+                )
                 yield from done
                 continue
             for task, results in self.finished():

@@ -20,10 +20,10 @@ class Journal:
         self._path: Path = frozen.registration.folder / f"{set_name}.{key}.partial"
 
     @classmethod
-    def towards(cls, frozen: Frozen, set_name: str, waiting: list[str]) -> "Journal":
+    def towards(cls, frozen: Frozen, set_name: str, waiting: list[str], runnable: list[str]) -> "Journal":
         """A read that stopped between two of its outcome files has more decoders in its journal than still wait."""
         for path, names in _journals(frozen, set_name):
-            if (
+            if set(names) <= set(runnable) and (
                 _unrecorded(frozen, set_name, names) == waiting
                 and (found := cls(frozen, set_name, names))._path == path
             ):
@@ -69,7 +69,7 @@ class Journal:
             for result in self.replay():
                 if note:
                     note(result.chunk)
-                elif listed and (entry := next(listed)) != result.chunk:
+                elif listed and not result.chunk.matches(entry := next(listed)):
                     raise Mismatch(
                         f"Chunk {entry.index} of {self._set} differs from {manifest}: expected {entry.sha256[:12]}, "
                         f"drew {result.chunk.sha256[:12]} here. The decoders would not have read the same shots."

@@ -72,7 +72,10 @@ class Reader:
             self._note(f"sampling chunk {span.index} of {self._job.set}")
             chunk = self._job.stream.draw(span.index)
             sizes = {"index": span.index, "shots": len(chunk.detectors), "seed": chunk.seed}
-            self._drawn = chunk, ChunkEntry(**sizes, sha256=chunk.sha256(), discarded=chunk.discarded())
+            self._drawn = (
+                chunk,
+                ChunkEntry(**sizes, sha256=chunk.sha256(), discarded=chunk.discarded(), flipped=chunk.flipped()),
+            )
         chunk, entry = self._drawn
         readers = {recipe.name: recipe for recipe in self._job.recipes if self.size(recipe, span.index)}
         asking = Asking(self, chunk, span, readers, self._job.stream.experiment.observables)

@@ -65,8 +65,6 @@ class Trial:
         build = time.perf_counter() - started
         with blaming(recipe.name, f"on throw-away shots of {set_name}"):
             decoder.decode(shots[:1])
-            for part in decoder.native.parts if recipe.routing and recipe.routing.weight else ():
-                part.scores(shots[:2])
             batched, single = _time(decoder, decoder.batched, shots, None), _time(decoder, decoder.single, shots, 1)
             shots = shots[: max(_LEAST_SAMPLE, int(_SAMPLE_S / max(batched, single)))]
 

@@ -42,7 +42,7 @@ def compare(
         bool, Option("--postselect-by-coordinate", help="The same for detectors whose fourth coordinate is not 0.")
     ] = False,
     timeout: Timeout = None,
-    csv: Annotated[Path | None, Option(help="Also write the counts for sinter plot.")] = None,
+    csv: Annotated[Path | None, Option(help="Also add the counts to this file, for sinter plot.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compare decoders on the same shots, with no plan."""
@@ -64,7 +64,7 @@ def sample(
     obs_out: Annotated[Path | None, Option(help="Where the observables go.")] = None,
     sampler: Sampling = None,
 ) -> None:
-    """Write shots in Stim's b8 format."""
+    """Write shots, in b8 or the Stim format that a file's name ends in."""
     from harness.workflow.sample import sample
 
     name: Any = sampler and sampler.value

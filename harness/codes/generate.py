@@ -62,8 +62,10 @@ def circuit(
     rounds = distance if rounds is None else rounds
     if rounds is None or (distance is None and code != "bb"):
         raise HarnessError(f"{code} needs {'rounds' if code == 'bb' else 'a distance'}.")
-    if not 0 <= p <= 0.5 or min(rounds, *(torus or [distance or 0])) < 1 or len(torus or (1, 1)) != 2:
-        raise HarnessError("It needs p from 0 to 0.5, positive sizes, and two sides for a torus.")
+    if not 0 <= p <= 0.5:
+        raise HarnessError(f"p must be from 0 to 0.5, not {p}.")
+    if min(rounds, *(torus or [distance or 0])) < 1 or len(torus or (1, 1)) != 2:
+        raise HarnessError("The distance and the rounds must be at least 1, as must each of two sides of a torus.")
     checks = 2 * torus[0] * torus[1] if torus else (distance or 0) ** (1 if code.startswith("repetition") else 2)
     if checks * rounds > _MOST_VOLUME:
         raise HarnessError(f"It would have about {checks * rounds:,} detectors, and the limit is {_MOST_VOLUME:,}.")

@@ -13,6 +13,7 @@ from harness.errors import HarnessError
 
 _METHODS = ("decode_packed", "decode_batch", "decode")
 _UNPACKED_BYTES = 2**28
+NO_SCORES = "a joint decision needs the method scores on the frontend and on the fallback."
 
 
 def pack(bits: Bits) -> Bits:
@@ -168,14 +169,16 @@ class Decoder:
 
     def scores(self, shots: Bits) -> Floats:
         if not hasattr(self.native, "scores"):
-            raise HarnessError("a joint decision needs the method scores on the frontend and on the fallback.")
+            raise HarnessError(NO_SCORES)
         rows, count, step = unpack(shots, self.batched.detectors), self.batched.observables, self._batch or len(shots)
         found = np.concatenate(
             [np.array(self.native.scores(rows[i : i + step]), np.float64) for i in range(0, len(rows), step)]
         )
-        if found.shape not in ((len(shots), count), (len(shots), 2**count)) or np.isnan(found).any():
+        if found.shape not in ((len(shots), count), (len(shots), 2**count)):
             raise HarnessError(
                 f"scores returned the shape {found.shape} for {len(shots)} shots. It should return numbers: "
                 "a logit for each observable, or a score for each class."
             )
+        if np.isnan(found).any():
+            raise HarnessError("scores returned a value that is not a number.")
         return found

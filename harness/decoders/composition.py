@@ -7,12 +7,14 @@ import numpy as np
 
 from harness.codes.experiment import Experiment
 from harness.decoders.build import build
-from harness.decoders.calling import Decoder, pack
+from harness.decoders.calling import NO_SCORES, Decoder, pack, unpack
 from harness.decoders.decided import Decided, Floats, Indices
 from harness.decoders.interface import Answers, Bits, Recipe, Routing
 from harness.errors import HarnessError
 
 _SCORED_AT_ONCE = 256
+_ROUNDING = 0.25
+"""By how much scores may favour another answer, as they can when computed again at another precision."""
 
 
 def route(
@@ -28,7 +30,7 @@ def route(
     """
     confidence = np.where(front.gave_up, -np.inf, front.confidences())
     if np.isnan(confidence).any():
-        raise _no_confidence(routing)
+        raise no_confidence(routing.frontend.name)
     routed = np.flatnonzero(confidence < routing.threshold)
     back, rows = fall_back(routed), front.rows.copy()
     rows[routed] = back.rows
@@ -36,16 +38,30 @@ def route(
         disputed = routed[(front.rows[routed] != back.rows).any(axis=1) & ~front.gave_up[routed] & ~back.gave_up]
         for start in range(0, len(disputed), _SCORED_AT_ONCE):
             some = disputed[start : start + _SCORED_AT_ONCE]
-            joint = jointly(scores(routing.frontend, some), scores(routing.fallback, some), routing.weight, observables)
-            rows[some, :-1] = pack(joint)
+            both = scores(routing.frontend, some), scores(routing.fallback, some)
+            for part, own, answers in zip((routing.frontend, routing.fallback), both, (front.rows, rows), strict=True):
+                _require_support(part, own, unpack(answers[some], observables))
+            rows[some, :-1] = pack(jointly(*both, routing.weight, observables))
     return Decided(rows, routed=(routed, *(routed[further] for further in back.routed)))
 
 
-def _no_confidence(routing: Routing) -> HarnessError:
+def no_confidence(frontend: str) -> HarnessError:
     return HarnessError(
-        f'its frontend "{routing.frontend.name}" gave no confidence. Return '
-        "harness.Answers(predictions, confidence=...)."
+        f'its frontend "{frontend}" gave no confidence. Return harness.Answers(predictions, confidence=...).'
     )
+
+
+def _require_support(part: Recipe, scores: Floats, predictions: Bits) -> None:
+    """Scores with the other sign, or probabilities in place of logits, would spoil the decision unseen."""
+    if scores.shape == predictions.shape:
+        lead = (scores * (2.0 * predictions - 1)).min(axis=1)
+    else:
+        lead = scores[np.arange(len(scores)), predictions @ 2 ** np.arange(predictions.shape[1])] - scores.max(axis=1)
+    if (lead < -_ROUNDING).any():
+        raise HarnessError(
+            f'the scores of "{part.name}" favour another answer than it gave. A logit is log P(flip) - log P(no flip), '
+            "and a class's score is its log probability, up to a constant."
+        )
 
 
 def jointly(front: Floats, back: Floats, weight: float, observables: int) -> Bits:
@@ -65,6 +81,8 @@ class Composite:
         self._routing, self._observables = routing, experiment.observables
         self._front, self._back = (assemble(part or IDLE, experiment) for part in (routing.frontend, routing.fallback))
         self.parts = self._front, self._back
+        if routing.weight and not all(hasattr(part.native, "scores") for part in self.parts):
+            raise HarnessError(NO_SCORES)
         self.pure = self._front.pure and self._back.pure
         self.through_files = any(getattr(part.native, "through_files", False) for part in self.parts)
         if routing.weight is None and self._front.single.name == self._back.single.name == "decode":
@@ -87,7 +105,7 @@ class Composite:
         raw = self._front.single.call(detectors.copy())
         if raw is not None and not getattr(raw, "gave_up", False):
             if getattr(raw, "confidence", None) is None:
-                raise _no_confidence(self._routing)
+                raise no_confidence(self._routing.frontend.name)
             if float(raw.confidence) >= self._routing.threshold:
                 return raw.predictions
         raw = self._back.single.call(detectors)

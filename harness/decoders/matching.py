@@ -72,7 +72,7 @@ def repair(
         if len(edge) > 2 and p > 0 and not drop_hyperedges:
             raise HarnessError(
                 f'the fault "{part}" fires {len(edge)} detectors and is not split into edges, so matching '
-                "would ignore it. Give the circuit, or a model made with decompose_errors=True, or use another "
+                "would ignore it. Give it a model that is decomposed (Stim's decompose_errors), or use another "
                 "decoder. To ignore such faults on purpose, set the option drop_hyperedges = true."
             )
         if 1 <= len(edge) <= 2:

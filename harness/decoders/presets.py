@@ -15,6 +15,9 @@ class Preset:
     """The distributions whose versions can change its answers."""
     file: str | None = None
     """The option that names a file of the study, which is frozen with it."""
+    suffix: str | None = None
+    """Of that file."""
+    gpu: bool = False
 
     def needs(self, options: dict[str, Any]) -> list[str]:
         """Its libraries, with those that these options bring in."""
@@ -53,7 +56,7 @@ def _bp_osd(sector: bool) -> Preset:
 
 def _cudaq(sector: bool, **own: object) -> Preset:
     options = {"sector": sector, "bp_method": "minimum_sum", "ms_scaling_factor": 1.0, **own, "bp_batch_size": 1}
-    return Preset("harness.decoders.cudaq:CudaqBpOsd", options, ("cudaq-qec",))
+    return Preset("harness.decoders.cudaq:CudaqBpOsd", options, ("cudaq-qec",), gpu=True)
 
 
 PRESETS = {
@@ -71,12 +74,14 @@ PRESETS = {
         {"onnx": "", "correlated": False, "device": "cpu"},
         ("onnxruntime", "pymatching"),
         file="onnx",
+        suffix=".onnx",
     ),
     "network": Preset(
         "harness.decoders.networks.decoder:NetworkDecoder",
         {"weights": "", "engine": "eager", "device": "cpu", "precision": "fp32"},
         ("safetensors", "torch"),
         file="weights",
+        suffix=".safetensors",
     ),
 }
 

@@ -28,7 +28,8 @@ class Frontier(Record):
     points: list[Point]
     chosen: Point
     weight: float | None = None
-    joint_failures: int | None = None
+    joint_failures: tuple[int, int] | None = None
+    """On the shots that fitted the weight: with the joint decision, and by routing alone."""
 
 
 class Calibrated(Record):

@@ -27,6 +27,11 @@ class ChunkEntry(Record):
     sha256: str
     discarded: Flags | None = None
     """The shots that post-selection keeps from every decoder."""
+    flipped: int | None = None
+    """In how many of the others an observable flips."""
+
+    def matches(self, recorded: "ChunkEntry") -> bool:
+        return recorded in (self, self.model_copy(update={"flipped": None}))
 
     def kept_among(self, shots: int) -> int:
         """How many of the first so many shots are not discarded."""

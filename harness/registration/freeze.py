@@ -21,8 +21,8 @@ from harness.registration import chains, inputs, plan_rules
 from harness.registration.git import Change, Git
 from harness.registration.plan import Chain, Plan
 from harness.registration.study import Registration
-from harness.shots.recorded import Recorded
-from harness.shots.stream import Bits, Stream
+from harness.shots.recorded import Bits, Recorded
+from harness.shots.stream import Stream
 
 
 class FrozenSet(Record):
@@ -219,7 +219,12 @@ def find(registration: Registration) -> Frozen | None:
         return None
     committed = Git(registration.study.root).blob(origin.blob)
     freeze = base.parse(Freeze, committed, registration.freeze_file)
-    unsafe = [path for path in [*freeze.inputs, *freeze.files, *freeze.import_paths] if not plan_rules.is_inside(path)]
+    unsafe = [
+        path
+        for path in [*freeze.inputs, *freeze.files, *freeze.code, *freeze.import_paths]
+        if not plan_rules.is_inside(path)
+    ]
+    unsafe += [a.path for spec in freeze.plan.decoders.values() for a in spec.artifacts if a.sha256 is None]
     if (
         unsafe
         or plan_rules.problems(freeze.plan)

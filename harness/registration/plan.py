@@ -216,6 +216,9 @@ class Plan(Settings):
             return fallback
         return self.remote_fallback(fallback)
 
+    def decides_jointly(self, decoder: str) -> bool:
+        return any(self.decoders[part].joint for part in self.with_parts([decoder]))
+
     def on_gpu(self, decoder: str) -> bool:
         return any(self.decoders[stage].gpu for stage in self.stages(decoder))
 

@@ -111,3 +111,8 @@ class DecoderSpec(OnSet):
             if self.on(set_name).options.get("correlated", self.use != "pymatching")
             else "pymatching"
         )
+
+    def needs_card(self, sets: list[str]) -> bool:
+        """As far as a preset's options tell."""
+        on_card = any(self.on(name).options.get("device") == "cuda" for name in sets)
+        return self.use in PRESETS and (PRESETS[self.use].gpu or on_card)

@@ -179,13 +179,18 @@ def _running(plan: Plan, spec: DecoderSpec) -> Problems:
     for engine in spec.engines:
         if problem := problem_with(spec.use, {"engine": engine}) or (None if is_name(engine) else NAME_RULE):
             yield ("engines",), problem
-    if any(spec.on(name).options.get("device") == "cuda" for name in plan.sets) and not spec.own and not spec.gpu:
-        yield ("gpu",), 'device = "cuda" needs gpu = true.'
+    if spec.needs_card(list(plan.sets)) and not spec.gpu:
+        yield ("gpu",), "it runs on a card, so it needs gpu = true."
+    engines = [*spec.engines, *(spec.on(name).options.get("engine") for name in plan.sets)]
+    on_card = spec.gpu and spec.timed and plan.timing and "device" in plan.timing.modes
+    if on_card and spec.use == "network" and "onnxruntime" in engines:
+        yield ("engines",), 'onnxruntime works from host to host, so it cannot be timed in the mode "device".'
     for path in spec.files(list(plan.sets)):
-        if not is_inside(path):
+        if not is_inside(path) or not path.endswith(str(PRESETS[spec.use].suffix)):
+            preset = PRESETS[spec.use]
             yield (
                 ("options",),
-                f"{PRESETS[spec.use].file} must name a file inside the study, as a path from its root, for each set.",
+                f"on each set, {preset.file} must name a {preset.suffix} file in the study, from its root.",
             )
 
 

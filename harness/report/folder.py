@@ -37,7 +37,7 @@ def contents(results: Results, formats: Sequence[str] = ("svg", "pdf")) -> dict[
     texts = {
         "results.json": results.model_dump_json(indent=1) + "\n",
         "report.md": markdown.report(results, charts),
-        "report.html": html.report(results, charts, {name: own["svg"].decode() for name, own in drawn.items()}),
+        "report.html": html.report(results, charts, {name: own["svg"] for name, own in drawn.items()}),
         "sinter.csv": sinter.export(results),
     }
     if results.times:

@@ -1,11 +1,11 @@
 """Self-contained pages: a registration's report, and the study's index."""
 
+import base64
 import functools
 import re
 from collections.abc import Mapping, Sequence
 
 import jinja2
-from markupsafe import Markup
 
 from harness.registration.status import LIMITS, MEANINGS
 from harness.report import tables
@@ -14,7 +14,7 @@ from harness.report.tables.model import Table
 from harness.verdicts.results import Results
 from harness.verdicts.roster import Entry
 
-_FIGURE = re.compile(r"<svg .*?</svg>", re.DOTALL)
+_FIGURE = re.compile(r'(?<=src="data:image/svg\+xml;base64,)[A-Za-z0-9+/=]*')
 
 
 @functools.cache
@@ -30,10 +30,14 @@ def _templates() -> jinja2.Environment:
     )
 
 
-def report(results: Results, charts: Sequence[Chart], drawings: Mapping[str, str]) -> str:
-    """A chart without its SVG in `drawings` gets an empty place."""
-    inline = {chart.name: _inline(drawings.get(chart.name, "")) for chart in charts}
-    words = {"shows": MEANINGS[results.status], "limit": LIMITS[results.status]}
+def report(results: Results, charts: Sequence[Chart], drawings: Mapping[str, bytes]) -> str:
+    """A chart without its SVG in `drawings` gets an empty place. As an image, a figure cannot reach out of it."""
+    inline = {chart.name: base64.b64encode(drawings.get(chart.name, b"")).decode() for chart in charts}
+    words = {
+        "command": tables.audit_command(results),
+        "shows": MEANINGS[results.status],
+        "limit": LIMITS[results.status],
+    }
     return (
         _templates()
         .get_template("report.html")
@@ -47,12 +51,3 @@ def index(entries: Sequence[Entry], listing: Table) -> str:
 
 def without_figures(page: str) -> str:
     return _FIGURE.sub("", page)
-
-
-def _inline(svg: str) -> Markup:
-    """Black and white follow the page's theme, and nothing is left that two figures would share."""
-    if not (found := _FIGURE.search(svg)):
-        return Markup()
-    bare = re.sub(r'<metadata>.*?</metadata>|<style.*?</style>|(?<=<g) id="[^"]*"', "", found[0], flags=re.DOTALL)
-    themed = bare.replace(": #000000", ": currentColor").replace(": #ffffff", ": var(--paper)")
-    return Markup(re.sub(r">\s+<", "><", themed))

@@ -31,7 +31,7 @@ def report(results: Results, charts: Sequence[Chart] = ()) -> str:
         lines += [f"**{escape(claim.name)}: {claim.verdict}.** The claim: {escape(claim.statement)}.", ""]
         lines += [*(f"- {escape(reason)}" for reason in claim.reasons), ""]
     lines += [line for note in results.notes for line in (f"Note: {escape(note)}", "")]
-    lines += [f"To check this from a clone: `qec-harness audit {results.name}`", ""]
+    lines += [f"To check this from a clone: `{tables.audit_command(results)}`", ""]
     for title, found in tables.sections(results).items():
         lines += [f"## {title}", "", *(line for one in found for line in table(one, level=3))]
         lines += [

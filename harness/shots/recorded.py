@@ -17,6 +17,7 @@ Format = Literal["01", "b8", "r8", "ptb64", "hits", "dets"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 MAX_BYTES = 2**30
 """Of a file, and of its shots once they are bit-packed."""
+_ADVICE = "stim convert, or stim.write_shot_data_file from an array, writes such a file."
 _TEXT = ("01", "hits", "dets")
 
 
@@ -63,7 +64,7 @@ def read(path: Path, detectors: int, observables: int, named: Format | None = No
             )
         except (ValueError, IndexError, RuntimeError) as error:
             reason = " ".join(str(error).split())[:200]
-            raise HarnessError(f"{path}: this is not {kind} data with {expected} a shot. {reason}") from None
+            raise HarnessError(f"{path}: this is not {kind} data with {expected} a shot. {reason} {_ADVICE}") from None
     if not len(rows):
         raise HarnessError(f"{path}: it holds no shots.")
     return np.ascontiguousarray(rows)
@@ -80,7 +81,8 @@ def load(
     if observables is None:
         if (format_of(detectors) or named) in ("b8", "ptb64", "hits"):
             raise HarnessError(
-                f"{detectors}: name the file of observables too. In this format their absence would not show."
+                f"{detectors}: name the file of observables too. If they are in this one, split "
+                "them off with stim convert --obs_out."
             )
         bits = np.unpackbits(read(detectors, *sizes, named), axis=1, count=sum(sizes), bitorder="little")
         events, truth = (np.packbits(part, axis=1, bitorder="little") for part in np.split(bits, [sizes[0]], axis=1))
@@ -106,8 +108,11 @@ def format_to_write(path: Path) -> Format:
     return kind
 
 
-def write(path: Path, rows: Bits, detectors: int, observables: int) -> None:
-    with tempfile.NamedTemporaryFile(prefix="qec-harness-") as draft, files.output(path) as file:
-        sizes = {"num_detectors": detectors, "num_observables": observables}
-        stim.write_shot_data_file(data=rows, path=draft.name, format=format_to_write(path), **sizes)
-        file.write(draft.read())
+def encoded(rows: Bits, kind: Format, detectors: int, observables: int) -> bytes:
+    if kind == "b8":
+        return rows.tobytes()
+    with tempfile.NamedTemporaryFile(prefix="qec-harness-") as draft:
+        stim.write_shot_data_file(
+            data=rows, path=draft.name, format=kind, num_detectors=detectors, num_observables=observables
+        )
+        return draft.read()

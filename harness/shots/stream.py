@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from harness.codes.experiment import Experiment
 from harness.errors import HarnessError
 from harness.shots import seeds
-from harness.shots.recorded import Recorded
+from harness.shots.recorded import Bits, Recorded
 
 SamplerName = Literal["portable", "stim"]
-Bits = NDArray[np.uint8]
 
 T = TypeVar("T", bound=np.generic)
 
@@ -93,6 +92,10 @@ class Chunk:
 
     def discarded(self) -> list[int] | None:
         return None if self.keep is None else np.delete(np.arange(len(self.detectors)), self.keep).tolist()
+
+    def flipped(self) -> int:
+        truth = self.kept(self.observables)
+        return int(np.count_nonzero(truth if truth.shape[1] == 1 else truth.any(axis=1)))
 
     def sha256(self) -> str:
         digest = hashlib.sha256(self.detectors.data)

@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,36 +72,45 @@ class Trainer:
         return self.step * self._recipe.batch
 
     def run(self, checkpoint: Path, identity: str, progress: Progress) -> None:
-        recipe, losses = self._recipe, list[Tensor]()
         if checkpoint.exists():
             self._restore(checkpoint, identity)
             progress.say(f"Resuming after {self.shots:,} shots.")
-        started, saved = time.monotonic() - self.seconds, self.seconds
+        saved, losses = self.seconds, list[Tensor]()
+        try:
+            for loss in self._steps(progress):
+                losses.append(loss)
+                if self.seconds >= saved + CHECKPOINT_S:
+                    if not (mean := float(torch.stack(losses).mean())) < math.inf:
+                        raise HarnessError(f"The loss became {mean} by {self.shots:,} shots. Lower --rate.")
+                    self._save(checkpoint, identity)
+                    progress.say(f"{self.shots:,} shots, {self.shots / self.seconds:,.0f} a second; loss {mean:.4f}")
+                    saved, losses = self.seconds, []
+        except (KeyboardInterrupt, SystemExit):
+            self._save(checkpoint, identity)
+            progress.say(f"Stopped after {self.shots:,} shots. The same command goes on from there.")
+            raise
+
+    def _steps(self, progress: Progress) -> Iterator[Tensor]:
+        """Take steps until the budget is spent, giving each one's loss."""
+        recipe, started = self._recipe, time.monotonic() - self.seconds
+        done = recipe.progress(self.shots, self.seconds)
         with (
             contextlib.closing(
                 Batches(self._experiment, "training", recipe.seed, recipe.batch, self._device)
             ) as batches,
-            progress.task(
-                "Training", 100, "percent", 100 * (done := recipe.progress(self.shots, self.seconds))
-            ) as advance,
+            progress.task("Training", 100, "percent", 100 * done) as advance,
         ):
             while done < 1:
-                for _ in range(batches.steps):
-                    losses.append(self._learn(*batches.get(self.step, recipe.noise_at(done)), done))
-                    self.seconds = time.monotonic() - started
-                    before, done = done, recipe.progress(self.shots, self.seconds)
-                    advance(100 * (min(1.0, done) - before))
-                    if done >= 1:
-                        return
-                    if self.shots - recipe.batch < STUCK_SHOTS <= self.shots:
-                        self.require_trained()
-                if self.seconds >= saved + CHECKPOINT_S:  # between pools, so that a resumed run draws the same shots
-                    loss = float(torch.stack(losses).mean())
-                    if not loss < float("inf"):
-                        raise HarnessError(f"The loss became {loss} by {self.shots:,} shots. Lower --rate.")
-                    self._save(checkpoint, identity)
-                    progress.say(f"{self.shots:,} shots, {self.shots / self.seconds:,.0f} a second; loss {loss:.4f}")
-                    saved, losses = self.seconds, []
+                # A pool has the noise of its first step, also in a run that resumes within it.
+                first = self.step - self.step % batches.steps
+                noise = recipe.noise_at(done * first / max(1, self.step))
+                loss = self._learn(*batches.get(self.step, noise), done)
+                self.seconds = time.monotonic() - started
+                before, done = done, recipe.progress(self.shots, self.seconds)
+                advance(100 * (min(1.0, done) - before))
+                if self.shots - recipe.batch < STUCK_SHOTS <= self.shots:
+                    self.require_trained()
+                yield loss
 
     def _learn(self, detectors: Tensor, observables: Tensor, done: float) -> Tensor:
         recipe, total = self._recipe, torch.zeros((), device=self._device)

@@ -8,6 +8,7 @@ from harness.records.calibration import Frontier
 from harness.registration import chains, status, web
 from harness.registration.freeze import Freeze, Frozen
 from harness.registration.plan import Plan
+from harness.stats.binomial import wilson
 from harness.timing import runs
 from harness.verdicts import accuracy, claims, compositions, evidence, ranking, scaling, speed, times, windows
 from harness.verdicts.results import DecoderSettings, Provenance, Results, RunResult, WitnessResult
@@ -170,9 +171,20 @@ def _set_notes(plan: Plan, origin: Origin, tallies: dict[str, Tally]) -> Iterato
         if tally.shots and tally.discarded == tally.shots:
             yield f"Post-selection discarded every shot of {set_name}."
         for name, spec in plan.decoders.items():
+            if tally.read[name] and _worse_than_none(tally, name):
+                yield (
+                    f'{name} fails more often on {set_name} than always answering "no flip" '
+                    "would. Check that its model, "
+                    "and the order of the bits, are those of the shots."
+                )
             plain = spec.use == "pymatching-gap" or spec.matching(set_name) == "pymatching"
             if plain and set_name in origin.shapes and origin.shapes[set_name].heralded:
                 yield f"{set_name} has heralded erasure. {name} is plain matching, which cannot use the heralds."
+
+
+def _worse_than_none(tally: Tally, name: str) -> bool:
+    kept = tally.shots - tally.discarded
+    return wilson(tally.failures[name], tally.read[name], 3)[0] > wilson(min(kept, tally.flipped), kept, 3)[1]
 
 
 def _timing_notes(run: RunResult) -> Iterator[str]:

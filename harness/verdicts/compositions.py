@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
+from harness.registration.plan import Claim
 from harness.registration.plan_timing import RAW, Timing
 from harness.stats.paired import mcnemar_log10
 from harness.verdicts.results import CompositeTime, CompositionResult, Kept, SpeedUp, TermResult, Verdict
@@ -28,7 +29,9 @@ def results(clock: Clock, speedups: list[SpeedUp]) -> Iterator[CompositionResult
             if log10_p < math.log10(ALPHA):
                 c1 = "holds" if table.difference < 0 else "fails"
         timed = [s for s in speedups if (s.set, s.candidate, s.against) == (clock.set, name, fallback)]
-        c2: Verdict = "holds" if timed and all(s.slowest_vs_fastest > 1 for s in timed) else "not established"
+        due = set(plan.speed_conditions(Claim(name="C2", candidate=[name], against=[fallback]), name, fallback))
+        met = {(s.mode, s.host, s.basis) for s in timed if s.slowest_vs_fastest > 1}
+        c2: Verdict = "holds" if due and due <= met else "not established"
         assert own.threshold is not None
         yield CompositionResult(
             set=clock.set,
@@ -85,6 +88,7 @@ def times(clock: Clock) -> Iterator[CompositeTime]:
                     mode=setting.mode,
                     host=host,
                     terms=listed,
+                    complete=not plan.decides_jointly(name),
                     sum_us=fmean(total(terms)),
                     slowest_us=max(total(terms)),
                     converted={basis: fmean(total(terms, basis)) for basis in bases},

@@ -86,6 +86,8 @@ def _problem(row: Outcomes, entry: ChunkEntry, shots: int, observables: int, han
         return f"expected the routed shots of {handoffs} stages, found those of {len(row.routed or ())}"
     if (table := row.confidences) and (len(table.shots) != len(table.values) or not row.failed() <= set(table.shots)):
         return "its confidences do not cover its failures"
+    if table and (min(table.counts) < 0 or sum(table.counts) != entry.kept_among(shots)):
+        return "its bands of confidence do not add up to its shots"
     listed = list(itertools.chain(*row.wrong, row.gave_up or (), *(row.routed or ())))
     if entry.discarded and not set(entry.discarded).isdisjoint(listed):
         return "it lists a shot that post-selection discards"

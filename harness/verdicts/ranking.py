@@ -22,19 +22,22 @@ class Entry:
 
 
 def entries(results: Results) -> dict[Place, list[Entry]]:
-    """Each decoder on its fastest engine. A composition has its sum where it has no time end to end."""
+    """Each decoder on its fastest engine. A composition has its sum where it has no time end to end.
+
+    Those with no time in a place are there too.
+    """
     found: defaultdict[Place, dict[str, Entry]] = defaultdict(dict)
     timed: list[tuple[Time | CompositeTime, float, float | None]] = [
         (t, t.mean_us, t.peak_mb) for t in sorted(results.times, key=lambda t: t.mean_us) if t.claimed
     ]
-    timed += [(t, t.sum_us, None) for t in results.composite_times]
+    timed += [(t, t.sum_us, None) for t in results.composite_times if t.complete]
     for time, us, megabytes in timed:
         if accuracy := results.sets[time.set].decoders.get(time.decoder):
             entry = Entry(time.decoder, accuracy.rate, us, megabytes, summed=megabytes is None)
             found[time.set, time.mode, time.host].setdefault(time.decoder, entry)
     for name, shots in results.sets.items():
-        if not any(place[0] == name for place in found):
-            found[name, None, None] = {decoder: Entry(decoder, own.rate) for decoder, own in shots.decoders.items()}
+        for place in [place for place in found if place[0] == name] or [(name, None, None)]:
+            found[place] = {decoder: Entry(decoder, own.rate) for decoder, own in shots.decoders.items()} | found[place]
     ordered = sorted(
         found, key=lambda place: (list(results.sets).index(place[0]), place[2] or "", place[1] != "single", place[1])
     )
@@ -43,7 +46,10 @@ def entries(results: Results) -> dict[Place, list[Entry]]:
 
 def on_front(entry: Entry, among: list[Entry]) -> bool:
     """Whether no other is at least as good in both failure rate and time, and better in one."""
-    own = entry.rate, entry.us or 0
+    timed = [other for other in among if other.us is not None]
+    if timed and entry.us is None:
+        return False
+    own, among = (entry.rate, entry.us or 0), timed or among
     return not any(o.rate <= own[0] and (o.us or 0) <= own[1] and (o.rate, o.us or 0) != own for o in among)
 
 
@@ -63,6 +69,7 @@ def rank(results: Results, weights: Ranking) -> list[Rank]:
                     mode=mode,
                     host=host,
                     decoder=entry.decoder,
+                    shots=results.sets[name].decoders[entry.decoder].shots,
                     rate=entry.rate,
                     us=entry.us,
                     peak_mb=entry.megabytes,

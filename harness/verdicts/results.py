@@ -188,6 +188,7 @@ class CompositeTime(Record):
     mode: Mode
     host: str
     terms: list[TermResult]
+    complete: bool
     sum_us: float
     slowest_us: float
     converted: dict[str, float]
@@ -199,6 +200,7 @@ class Rank(Record):
     mode: Mode | None
     host: str | None
     decoder: str
+    shots: int
     rate: float
     us: float | None
     peak_mb: float | None

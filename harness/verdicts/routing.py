@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from harness.records.outcomes import ChunkResult, Outcomes
 from harness.registration.plan import Plan
+from harness.registration.plan_decoders import DecoderSpec
 from harness.stats.paired import Table
 
 
@@ -39,7 +40,11 @@ class Split:
     fallback_routed_failures: int = 0
     """On the routed shots that it read alone."""
 
-    def add(self, result: ChunkResult, failed: dict[str, set[int]], name: str, frontend: str, fallback: str) -> None:
+    apart: int = 0
+    """Shots on which its record contradicts that of the part that decided them."""
+
+    def add(self, result: ChunkResult, failed: dict[str, set[int]], name: str, spec: DecoderSpec) -> None:
+        frontend, fallback = str(spec.frontend), str(spec.fallback)
         stages = result.outcomes[name].routed or [[]]
         self.routed = [
             len(shots) + before for shots, before in zip(stages, self.routed or [0] * len(stages), strict=True)
@@ -47,9 +52,13 @@ class Split:
         routed = set(stages[0])
         self.routed_failures += len(failed[name] & routed)
         self.frontend_routed_failures += len(failed.get(frontend, set()) & routed)
+        if frontend in failed:
+            self.apart += sum(shot < result.outcomes[name].shots for shot in (failed[name] ^ failed[frontend]) - routed)
         if fallback in failed:
             shots = min(result.outcomes[one].shots for one in (name, fallback))
             front, back = ({shot for shot in failed[one] - routed if shot < shots} for one in (name, fallback))
             kept = result.chunk.kept_among(shots) - sum(shot < shots for shot in routed)
             self.kept = (self.kept or Table(0, 0, 0, 0)) + Table.of(kept, front, back)
             self.fallback_routed_failures += len(failed[fallback] & routed)
+            if not spec.joint:
+                self.apart += sum(shot < shots for shot in (failed[name] ^ failed[fallback]) & routed)

@@ -39,7 +39,7 @@ class Tally:
         self.failures: Counter[str] = Counter()
         self.gave_up: Counter[str] = Counter()
         self.tables: dict[Pair, Table] = {}
-        self.discarded = 0
+        self.discarded = self.flipped = 0
         self.splits: defaultdict[str, Split] = defaultdict(Split)
         self.bands: dict[str, Bands] = {}
         self._plan, self._compositions, self._pairs = plan, plan.compositions, reported_pairs(plan, set_name)
@@ -55,6 +55,7 @@ class Tally:
         self.chunks += 1
         self.shots += result.chunk.shots
         self.discarded += len(result.chunk.discarded or ())
+        self.flipped += result.chunk.shots if result.chunk.flipped is None else result.chunk.flipped
         result = completed(self._plan, result) if self._compositions else result
         failed = {name: outcomes.failed() for name, outcomes in result.outcomes.items()}
         for name, outcomes in result.outcomes.items():
@@ -62,7 +63,7 @@ class Tally:
             self.failures[name] += len(failed[name])
             self.gave_up[name] += len(outcomes.gave_up or ())
             if name in self._compositions:
-                self.splits[name].add(result, failed, name, *self._compositions[name])
+                self.splits[name].add(result, failed, name, self._plan.decoders[name])
             if outcomes.confidences:
                 if name not in self.bands:
                     self.bands[name] = Bands(

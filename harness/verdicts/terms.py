@@ -100,5 +100,5 @@ class Clock:
             if whole is None or basis in whole.factors:
                 return [whole] if whole else None
         # The sum has no term for a joint decision.
-        terms = None if self.plan.decoders[decoder].joint else self.summed(setting, decoder, host)
+        terms = None if self.plan.decides_jointly(decoder) else self.summed(setting, decoder, host)
         return terms if terms and all(basis in term.factors for term in terms) else None

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from harness import files
 from harness.errors import HarnessError
@@ -53,10 +53,16 @@ def staged(sources: Mapping[str, bytes], paths: Iterable[str], specs: list[Decod
 @contextmanager
 def frozen_code(frozen: Frozen, decoders: Iterable[str]) -> Iterator[Code]:
     """Only these decoders' builds are run, and only their artifacts linked."""
-    specs = [frozen.plan.decoders[name] for name in decoders]
-    with staged(frozen_sources(frozen), frozen.freeze.import_paths, specs, frozen.registration.study.root) as code:
-        # The study's modules could stand in for the libraries of a preset.
-        yield code if any(spec.own for spec in specs) else Code(code.root)
+    specs, root = [frozen.plan.decoders[name] for name in decoders], frozen.registration.study.root
+    sources, paths = frozen_sources(frozen), frozen.freeze.import_paths
+    if not any(spec.own for spec in specs):  # any file but a preset's data could stand in for one of its libraries
+        data = {PurePosixPath(path) for spec in specs for path in spec.files(list(frozen.plan.sets))}
+        sources, paths = {path: content for path, content in sources.items() if PurePosixPath(path) in data}, []
+        specs = [
+            s.model_copy(update={"artifacts": [a for a in s.artifacts if PurePosixPath(a.path) in data]}) for s in specs
+        ]
+    with staged(sources, paths, specs, root) as code:
+        yield code
 
 
 def frozen_sources(frozen: Frozen) -> dict[str, bytes]:

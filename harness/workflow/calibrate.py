@@ -12,6 +12,7 @@ from harness import files
 from harness.accuracy.pool import Pool
 from harness.accuracy.reader import Job
 from harness.accuracy.trial import Trial
+from harness.decoders.composition import no_confidence
 from harness.decoders.interface import Recipe
 from harness.errors import HarnessError
 from harness.progress import SILENT, Progress
@@ -140,7 +141,7 @@ def _read(
             columns.append([np.delete(column, chunk.discarded or []) for column in (confidence, *failed)])
     confidence, front, back = map(np.concatenate, zip(*columns, strict=True))
     if np.isnan(confidence).any():
-        raise HarnessError(f'{name}: its frontend "{frontend}" gave no confidence. Return harness.Answers with one.')
+        raise HarnessError(f'Composition "{name}": {no_confidence(frontend)}')
     if not len(confidence):
         raise HarnessError(f"Post-selection discarded every calibration shot of {job.set}.")
     chunks = [
@@ -155,11 +156,13 @@ def _with_weight(plan: Plan, found: Frontier, stream: Stream, pool: Pool, progre
     job = jobs.trial(plan, found.set, stream, plan.compositions[found.decoder])
     routing = plan.recipe(found.decoder, found.set).routing
     assert routing is not None
-    tries = [Recipe(f"weight {w}", "", routing=dataclasses.replace(routing, weight=w)) for w in _WEIGHTS]
+    tries = [Recipe(f"weight {w}", "", routing=dataclasses.replace(routing, weight=w)) for w in [*_WEIGHTS, None]]
     limits = job.limits | {recipe.name: stream.shots for recipe in tries}
     failures = np.zeros(len(tries), int)
     with progress.task(f"Fitting the weight of {found.decoder} on {found.set}", stream.shots, "shots") as advance:
         for result in pool.read(Job(found.set, stream, [*job.recipes, *tries], limits), range(stream.chunks), advance):
             failures += [len(result.outcomes[recipe.name].failed()) for recipe in tries]
-    best = np.flatnonzero(failures == failures.min())
-    return found.model_copy(update={"weight": _WEIGHTS[best[len(best) // 2]], "joint_failures": int(failures.min())})
+    best = np.flatnonzero(failures[:-1] == failures[:-1].min())
+    return found.model_copy(
+        update={"weight": _WEIGHTS[best[len(best) // 2]], "joint_failures": (int(failures[best[0]]), int(failures[-1]))}
+    )

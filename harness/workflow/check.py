@@ -1,5 +1,6 @@
 """`check`: everything that can be learnt about a plan before it is frozen."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -131,13 +132,16 @@ def _powers(draft: Draft, speeds: Speeds, wanted: float, pilot: int | None, prog
             with progress.task(f"Pilot on {set_name}", shots, "shots") as advance:
                 tally.consume(pool.read(job, range(stream.chunks), advance))
             yield from (
-                _power(plan, claim, set_name, pair, tally.tables[pair], wanted)
+                _power(plan, claim, set_name, pair, tally.tables[pair], tally.shots, wanted)
                 for claim, pair in questions
                 if pair in tally.tables
             )
 
 
-def _power(plan: Plan, claim: Claim, set_name: str, pair: Pair, pilot: Table, wanted: float) -> Power:
+def _power(plan: Plan, claim: Claim, set_name: str, pair: Pair, pilot: Table, drawn: int, wanted: float) -> Power:
+    """A shot that post-selection discards is one more on which the two do not differ."""
+    kept, pilot = pilot.shots / drawn, dataclasses.replace(pilot, shots=drawn)
+    margin = claim.margin and claim.margin * kept
     rates, level, planned = power.Rates.cautious(pilot), plan.strictest_level(claim), plan.sets[set_name]
     shots = min(plan.limit(name, set_name) for name in pair)
     if planned.sequential:
@@ -145,8 +149,8 @@ def _power(plan: Plan, claim: Claim, set_name: str, pair: Pair, pilot: Table, wa
         needed = power.sequential_cap(rates, wanted, level, planned.chunk)
     else:
         chance, needed = (
-            power.power(rates, shots, level, claim.margin),
-            power.shots_needed(rates, wanted, level, claim.margin),
+            power.power(rates, shots, level, margin),
+            power.shots_needed(rates, wanted, level, margin),
         )
     return Power(
         claim=claim.name,

@@ -44,8 +44,12 @@ def compare(
     code = Code.around_here()
     with Pool(code, workers, timeout) as pool:
         pool.start(1, list(map(str, decoders)))
-        from harness.workflow import look
+        from harness.workflow import jobs, look
 
+        if csv is not None:
+            from harness.report import sinter
+
+            sinter.earlier_rows(Path(csv))  # refuses another kind of file before the read
         recorded = look.recorded_table(detectors, observables, format)
         options = {
             "sequential": sequential,
@@ -53,7 +57,6 @@ def compare(
             "postselect_by_coordinate": postselect_by_coordinate,
         }
         plan, named = look.plan_of(Path(file), decoders, shots, options | {"recorded": recorded}, time)
-        if workers is None and any(map(plan.on_gpu, named)):
-            pool.size = 1
+        pool.size = jobs.default_workers(plan, named, workers) or pool.size
         read = look.read(plan, named, seed, sampler, pool, code, progress)
     return look.concluded(read, code, csv, progress)

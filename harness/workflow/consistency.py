@@ -168,6 +168,11 @@ def seeds(frozen: Frozen) -> str | None:
 def outcome_records(frozen: Frozen) -> str | None:
     plan = frozen.plan
     tallies = {name: evidence.tally(frozen, name) for name in plan.sets}
+    for name, tally in tallies.items():
+        for decoder in (decoder for decoder, split in tally.splits.items() if split.apart):
+            raise Mismatch(
+                f"On {tally.splits[decoder].apart:,} shots of {name}, {decoder} does not fail as its parts do."
+            )
     if plan.timing_only:
         return None
     if missing := [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness import files
 from harness.errors import HarnessError, NotCheckable, suggest
 from harness.records.base import Record
 from harness.records.outcomes import ChunkResult, Outcomes
@@ -53,8 +54,10 @@ def disagreements(
             f"{suggest(decoder, evidence.recorded(frozen, set_name))}"
         )
     paths = [Path(path) for path in (out, obs_out) if path is not None]
-    if (most or 0) < 0 or len({path.resolve() for path in paths}) < len(paths):
-        raise HarnessError("--most cannot be negative, and --out and --obs-out must be different files.")
+    if (most or 0) < 0:
+        raise HarnessError("--most cannot be negative.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise HarnessError("--out and --obs-out must be different files.")
     for path in paths:
         recorded.format_to_write(path)
 
@@ -78,7 +81,8 @@ def disagreements(
             listed += _describe(result, (first, second), shots, events, chunk.index * stream.chunk)
     for target, own, counts in zip((out, obs_out), rows, ((sizes[0], 0), (0, sizes[1])), strict=True):
         if target is not None:
-            recorded.write(Path(target), np.concatenate(own), *counts)
+            with files.output(Path(target)) as file:
+                file.write(recorded.encoded(np.concatenate(own), recorded.format_to_write(Path(target)), *counts))
     return Disagreements(set=set_name, decoders=(first, second), total=total, shots=listed)
 
 

@@ -84,7 +84,7 @@ def _calibration(registration: Registration, plan: Plan, experiments: dict[str, 
     stored = base.read(Calibrated, registration.calibration_file)
     hashes = {path: files.text_sha256(registration.study.root / path) for path in stored.files}
     if stored.plan_sha256 != survey.fingerprint(plan, experiments) or hashes != stored.files:
-        raise HarnessError(f"The decoders or circuits have changed since they were calibrated. {advice}")
+        raise HarnessError(f"A decoder, a circuit or a calibration table has changed since the calibration. {advice}")
     return stored
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import files
 from harness.accuracy.pool import Pool
 from harness.codes import experiment
 from harness.codes.shape import Shape
@@ -69,8 +68,10 @@ def plan_of(
     plan = Plan(
         sets={MAIN: settings.validate(ShotSet, table, "compare")}, decoders=specs, timing=Timing() if time else None
     )
-    for (_, name, *_), problem in plan_rules.kinds(plan):
-        raise HarnessError(f"--decoder {name}: {problem}")
+    for name in (name for name, spec in specs.items() if spec.recorded and not table["recorded"]):
+        raise HarnessError(f"--decoder {name}: predictions need their shots. Add --detectors and --observables.")
+    for key, problem in plan_rules.kinds(plan):
+        raise HarnessError(f"--decoder {key[1]}: {problem}")
     for name, _ in plan_rules.unsettled(plan):
         raise HarnessError(
             f"--decoder {name}: give it a threshold, and if it is joint a weight. calibrate chooses them."
@@ -113,6 +114,7 @@ def read(
 
 
 def concluded(done: Read, code: Code, csv: Path | str | None, progress: Progress) -> "Results":
+    from harness.report import sinter
     from harness.verdicts import analysis
 
     plan, planned, loaded, judged = done.plan, done.plan.sets[MAIN], done.stream.experiment, []
@@ -130,10 +132,7 @@ def concluded(done: Read, code: Code, csv: Path | str | None, progress: Progress
     )
     found = analysis.analyse(plan, origin, {MAIN: done.tally}, judged)
     if csv is not None:
-        from harness.report import sinter
-
-        with files.output(Path(csv)) as output:
-            output.write(sinter.export(found).encode())
+        sinter.add(Path(csv), found)
     return found
 
 

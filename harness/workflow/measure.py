@@ -69,7 +69,9 @@ def accuracy(
                 else _remote(frozen, host, decoders, cluster, timeout, progress)
             ) as dealer:
                 for set_name, waiting in due.items():
-                    _read(frozen, set_name, journal.Journal.towards(frozen, set_name, waiting), dealer, progress)
+                    _read(
+                        frozen, set_name, journal.Journal.towards(frozen, set_name, waiting, decoders), dealer, progress
+                    )
         else:
             progress.say(
                 "The plan has no claim on accuracy." if plan.timing_only else "These outcomes are already on file."
@@ -92,7 +94,8 @@ def _remote(
 ) -> contextlib.AbstractContextManager[Dealer]:
     if find_spec("distributed") is None:
         raise HarnessError('--cluster needs the extra "cluster". In a clone: pip install ".[cluster]"')
-    from harness.accuracy.cluster import Cluster, Shipment
+    from harness.accuracy.cluster import Cluster
+    from harness.accuracy.post import Shipment
 
     specs, environment = [frozen.plan.decoders[name] for name in decoders], frozen.freeze.hosts[host]
     artifacts = {

@@ -12,7 +12,7 @@ from harness.registration.plan_decoders import DecoderSpec
 from harness.registration.study import Study
 from harness.shots import recorded
 
-_PRESET_OF_FILE = {".safetensors": "network", ".onnx": "predecoder"}
+_PRESET_OF_FILE = {preset.suffix: name for name, preset in PRESETS.items() if preset.suffix}
 
 
 def specs_of(study: Study, decoders: Sequence[str]) -> tuple[list[str], dict[str, DecoderSpec]]:
@@ -23,10 +23,14 @@ def specs_of(study: Study, decoders: Sequence[str]) -> tuple[list[str], dict[str
     for use in map(str, decoders):
         stems.append(re.sub(r"[@/]", "_", Path(use).stem) if _from_file(use) else use)
         specs[stems[-1] + (f"#{count}" if (count := stems.count(stems[-1])) > 1 else "")] = _spec(study, use)
-    named, waiting = list(specs), list(specs.values())
-    for spec in waiting:
-        for part in (part for part in (spec.frontend, spec.fallback) if part and part not in specs):
-            waiting.append(specs.setdefault(part, _spec(study, part)))
+    named, names = list(specs), dict(reversed(list(zip(map(str, decoders), specs, strict=True))))
+    for name in (waiting := list(specs)):
+        parts = {role: use for role in ("frontend", "fallback") if (use := getattr(specs[name], role))}
+        for use in (use for use in parts.values() if use not in names):
+            names[use] = re.sub(r"[@/]", "_", use)
+            specs[names[use]] = _spec(study, use)
+            waiting.append(names[use])
+        specs[name] = specs[name].model_copy(update={role: names[use] for role, use in parts.items()})
     return named, specs
 
 
@@ -41,8 +45,13 @@ def _from_file(use: str) -> dict[str, Any] | None:
 def _spec(study: Study, use: str) -> DecoderSpec:
     spec = settings.validate(DecoderSpec, _from_file(use) or study.with_baseline({"use": use}), use)
     if spec.use and (problem := problem_with(spec.use, spec.options)):
+        if Path(use).is_file():
+            problem = (
+                f"{use} is a file, but not .safetensors, .onnx or one of Stim's formats. Name baselines/X.toml as X."
+            )
         raise HarnessError(f"--decoder: {problem}")
     if "" in spec.files([""]):
-        suffix = next(suffix for suffix, preset in _PRESET_OF_FILE.items() if preset == spec.use)
-        raise HarnessError(f"--decoder: {spec.use} needs a file. Name that as the decoder: --decoder FILE{suffix}")
-    return spec.model_copy(update={"hosts": None, "sets": {}})
+        raise HarnessError(
+            f"--decoder: {spec.use} needs a file. Name that as the decoder: --decoder FILE{PRESETS[spec.use].suffix}"
+        )
+    return spec.model_copy(update={"hosts": None, "sets": {}, "gpu": spec.gpu or spec.needs_card([""])})

@@ -77,9 +77,10 @@ def index(study: Study) -> str | None:
             raise NotCheckable(
                 f"reports/{path.parent.name}/ has no registration behind it. Restore that, or delete the report."
             )
-    if not listed:
-        return None
     again = "Write it again by running qec-harness report on any registration."
+    if not listed:
+        _other_indices(study, [], again)
+        return None
     for name, entry in known.items():
         row = listed.get(name, {})
         if entry.abandoned and row.get("status") != "abandoned":
@@ -98,16 +99,16 @@ def index(study: Study) -> str | None:
         decided = any(not verdict.endswith("not established") for verdict in verdicts)
         if decided and row.get("claims") != markdown.escape("; ".join(verdicts)):
             raise NotCheckable(f"reports/index.md does not list the verdicts of {name}. {again}")
-    expected = folder.index(entries)
-    if (
-        files.read_text(study.root / "reports" / "index.md") == expected["index.md"]
-    ):  # else they are all a little behind
-        for path in (study.root / "reports" / name for name in expected):
-            if path.exists() and (difference := _difference(path, files.read_text(path), expected[path.name])):
-                raise NotCheckable(
-                    f"reports/{path.name} does not say what reports/index.md does: {difference}. {again}"
-                )
+    _other_indices(study, [entry for name, entry in known.items() if name in listed], again)
     return f"It lists {len(listed)} of {len(entries)} freezes, and every verdict."
+
+
+def _other_indices(study: Study, listed: list[roster.Entry], again: str) -> None:
+    """The index in the other formats, for the registrations that it had when it was written."""
+    for name, text in folder.index(listed).items():
+        path = study.root / "reports" / name
+        if name != "index.md" and path.exists() and (difference := _difference(path, files.read_text(path), text)):
+            raise NotCheckable(f"reports/{name} does not follow from the records: {difference}. {again}")
 
 
 def _index(study: Study) -> dict[str, dict[str, str]]:

@@ -88,7 +88,7 @@ def _tables(
     tables = dict.fromkeys(names, Table(0, 0, 0, 0))
     with progress.task(f"Reading {set_name} again", chunks, "chunks") as advance:
         for old, new in zip(evidence.results(frozen, set_name), pool.read(job, range(chunks)), strict=True):
-            if old.chunk != new.chunk:
+            if not new.chunk.matches(old.chunk):
                 raise NotCheckable(
                     f"Chunk {old.chunk.index} of {set_name} comes out differently here. Run an audit to see why."
                 )

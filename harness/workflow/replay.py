@@ -93,6 +93,8 @@ class Replay:
         rounds = decoder and any(library.startswith(_ROUNDING) for library in environment.needs[decoder])
         if rounds and environment.cpu not in (None, cpu := this_host.machine().cpu):
             changed.append(f"its rounding may depend on the CPU: frozen on {environment.cpu}, here {cpu}")
+        if decoder and plan.on_gpu(decoder):
+            changed.append("its rounding may depend on the card, and on the kernels chosen for it")
         if changed:
             return NotCheckable(
                 f"Cannot replay here ({'; '.join(changed)}). {message} {drift.install_advice(self.frozen, host)}"
@@ -116,7 +118,7 @@ class Replay:
 
     def _compare(self, set_name: str, old: ChunkResult, new: ChunkResult) -> None:
         where = f"chunk {old.chunk.index} of {set_name}"
-        if old.chunk != new.chunk:
+        if not new.chunk.matches(old.chunk):
             message = (
                 f"The shots of {where} differ from its manifest: expected {old.chunk.sha256[:12]}, "
                 f"found {new.chunk.sha256[:12]}."
@@ -223,10 +225,6 @@ def _close(a: Confidences | None, b: Confidences | None) -> bool:
     if a is None or b is None:
         return a is b
     first, second = a.by_shot(), b.by_shot()
-    pairs = [
-        *zip(a.quantiles, b.quantiles, strict=True),
-        *((first[shot], second[shot]) for shot in first.keys() & second.keys()),
-    ]
-    if a.quantiles == b.quantiles:
-        pairs += [*zip(a.means, b.means, strict=True), *zip(a.counts, b.counts, strict=True)]
-    return all(math.isclose(x, y, rel_tol=1e-4, abs_tol=1e-4) for x, y in pairs)
+    pairs = [*zip([*a.quantiles, *a.means], [*b.quantiles, *b.means], strict=True)]
+    pairs += [(first[shot], second[shot]) for shot in first.keys() & second.keys()]
+    return a.counts == b.counts and all(math.isclose(x, y, rel_tol=1e-4, abs_tol=1e-4) for x, y in pairs)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness import files
+from harness.errors import HarnessError
 from harness.progress import SILENT, Progress
 from harness.registration import freeze, settings
 from harness.registration.plan import Ranking
@@ -50,4 +51,6 @@ def rank(
     given = {"failure_rate": failure_rate, "time": time, "memory": memory, "qubits": qubits}
     weights = settings.validate(Ranking, given, "rank")
     results = analysis.of_registration(freeze.require(Study.find(root).registration(name)))
+    if (time or memory) and not results.times:
+        raise HarnessError(f"{results.name} has no times, so time and memory can have no weight.")
     return results.model_copy(update={"weights": weights, "ranking": ranking.rank(results, weights)})

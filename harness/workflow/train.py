@@ -51,6 +51,8 @@ def train(
         raise HarnessError('Training needs the extra "torch". In a clone: pip install ".[torch]"')
     if shots is None and minutes is None:
         raise HarnessError("Give a budget: --shots, --minutes or both.")
+    if out.suffix != ".safetensors":
+        raise HarnessError(f"{out}: end the name in .safetensors.")
     if out.exists():
         raise HarnessError(f"{out} exists, and is not overwritten. Name a new file.")
     loaded = experiment.load(file)

@@ -27,7 +27,7 @@ def device_named(name: str) -> torch.device:
     return torch.device(name)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=32)
 def _deploy(path: Path, changed: int, model: str, circuit: str, engine: str, target: Target) -> tuple[Network, Engine]:
     """Rounding depends on the batch, so a network is not pure, and is built for each chunk. This makes that cheap."""
     network = stored.load(path, stim.DetectorErrorModel(model), stim.Circuit(circuit) if circuit else None)

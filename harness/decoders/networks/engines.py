@@ -1,6 +1,6 @@
 """Ways to run a network. An engine takes uint8 detectors on its device, and gives predictions and confidences there.
 
-A new engine is a function in `ENGINES`, from a deployed network to such a callable.
+A new engine is a function in `ENGINES`, from a deployed network to such a callable. `presets` lists its libraries.
 """
 
 import logging

@@ -68,11 +68,12 @@ def _against_d(sets: dict[str, SetResult], suffix: str) -> Iterator[Chart]:
 
 def _grouped(curves: Curves, name: str, title: str, x: Axis, y: Axis) -> Iterator[Chart]:
     """One chart for all the decoders if their curves fit in it, and else one for each."""
+    swept = {fixed for own in curves.values() for fixed, points in own.items() if points[1:]}
     series = {
         decoder: [
             Series(f"{decoder}, {fixed}", sorted(points, key=lambda p: p.x))
             for fixed, points in own.items()
-            if points[1:]
+            if fixed in swept
         ]
         for decoder, own in curves.items()
     }

@@ -60,13 +60,13 @@ def _frontier(results: Results, found: ConfidenceResult, fallback: str) -> Itera
     rings = [
         Point(c.routed[0] / c.shots, decoders[c.decoder].rate)
         for c in composed
-        if c.routed[0] and decoders[c.decoder].failures
+        if c.routed[0] and not c.weight and decoders[c.decoder].failures
     ]
     yield Chart(
         _SECTION,
         f"frontier-{found.set}-{found.decoder}-{fallback}",
         f"Routing frontier of {found.decoder} and {fallback} on {found.set}",
-        f"Only the registered points were fixed in advance. {WILSON}",
+        f"By routing alone. Only the registered points were fixed in advance. {WILSON}",
         Axis("routed fraction q", log=True, percent=True),
         RATE,
         series + [Series("registered", rings, "rings")] * bool(rings),

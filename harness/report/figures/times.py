@@ -52,7 +52,7 @@ def _label(time: Time) -> str:
 
 
 def _tradeoff(results: Results, set_name: str, entries: list[ranking.Entry], name: str, title: str) -> Chart:
-    decoders = results.sets[set_name].decoders
+    decoders, entries = results.sets[set_name].decoders, [entry for entry in entries if entry.us is not None]
     points = {e: Point(e.us or 0, e.rate, decoders[e.decoder].interval) for e in entries}
     front = sorted(
         (e.us or 0, e.rate or decoders[e.decoder].interval[1]) for e in entries if ranking.on_front(e, entries)

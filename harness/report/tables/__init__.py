@@ -11,6 +11,12 @@ def status_line(results: Results) -> str:
     return " ".join(parts + [f"Marked as: {mark}." for mark in results.marks])
 
 
+def audit_command(results: Results) -> str:
+    return f"qec-harness audit {results.name}" + " --run-code" * any(
+        decoder.own for decoder in results.decoders.values()
+    )
+
+
 def summary(results: Results) -> list[Table]:
     """What the terminal shows."""
     makers = [

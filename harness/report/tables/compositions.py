@@ -76,6 +76,19 @@ def where_time_goes(results: Results) -> Table:
     return Table("Where the time goes", rows, note, "composite-times")
 
 
+def _choice(found: Frontier) -> str:
+    point, remarks = found.chosen, ["chosen"]
+    remarks += ["misses the target"] * (point.failures > found.target)
+    remarks += ["routes fewer, since confidences tie"] * (point.routed + 1 < 0.9 * point.fraction * found.shots)
+    remarks += ["slower than the fallback alone"] * (point.speed_up < 1)
+    if found.joint_failures:
+        jointly, alone = found.joint_failures
+        remarks.append(
+            f"with weight {found.weight:g}, {jointly:,} failures on further shots, against {alone:,} by routing alone"
+        )
+    return "; ".join(remarks)
+
+
 def frontiers(found: Sequence[Frontier]) -> Table:
     rows = [
         {
@@ -88,17 +101,16 @@ def frontiers(found: Sequence[Frontier]) -> Table:
             "fallback alone": f"{one.fallback_failures:,}",
             "target": f"{one.target:,.0f}",
             "predicted speed-up": wording.times(point.speed_up),
-            "choice": "chosen" + (f", with weight {one.weight:g}" if one.weight else "")
-            if point == one.chosen
-            else "too slow" * (not point.within_limit),
+            "the rule's choice": _choice(one) if point == one.chosen else "too slow" * (not point.within_limit),
         }
         for one in found
         for point in one.points
     ]
     note = (
-        "On calibration shots, which no test set shares. The rule takes the smallest q within "
+        "By routing alone, on calibration shots. The rule takes the smallest q within "
         "the speed limit that meets "
-        "the target, M - 2√(2M), or else the one with the fewest failures. Speed-ups are rough."
+        "the target, M - 2√(2M), or else the one with the fewest failures. Speed-ups are rough. "
+        "A threshold in the plan overrides it."
     )
     return Table("Routing frontier", rows, note, "calibration")
 

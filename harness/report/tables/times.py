@@ -125,8 +125,8 @@ def headline(results: Results) -> Table:
                 (set_name, host, entry.decoder),
                 place(results, set_name, host or "") | {"decoder": entry.decoder} | counts,
             )
-            row[f"{mode}, us a shot"] = number(entry.us or 0) + " (sum)" * entry.summed
-            if mode == "batched" and rounds:
+            row[f"{mode}, us a shot"] = "" if entry.us is None else number(entry.us) + " (sum)" * entry.summed
+            if mode == "batched" and rounds and entry.us:
                 row["batched, us a round"] = number((entry.us or 0) / rounds)
     note = "Times are means on each decoder's fastest engine, as measured by the author."
     return Table("Failures and times", list(rows.values()), note, "failures-and-times")
@@ -151,17 +151,19 @@ def converted(results: Results) -> Table:
 
 
 def ranks(results: Results) -> Table:
+    uneven = len({(r.set, r.shots) for r in results.ranking}) > len({r.set for r in results.ranking})
     rows = [
         place(results, r.set, r.host or "")
         | {
             "mode": r.mode or "",
             "decoder": r.decoder,
             "cost": "not measured" if r.cost is None else number(r.cost),
+            "shots": f"{r.shots:,}" if uneven else "",
             "failure rate": percent(r.rate),
             "us a shot": "" if r.us is None else number(r.us),
             "MB": "" if r.peak_mb is None else number(r.peak_mb),
             "qubits": "" if r.qubits is None else f"{r.qubits:,}",
-            "Pareto front": "yes" if r.pareto else "no",
+            "Pareto front": "yes" if r.pareto else "not timed" if r.mode and r.us is None else "no",
         }
         for r in results.ranking
     ]
@@ -170,4 +172,7 @@ def ranks(results: Results) -> Table:
     note = (
         f"Cost = {' + '.join(terms)}, the lowest first. The front is that of failure rate and time. Neither is a test."
     )
+    note += " Some rates are from fewer shots, so chance alone can change the order." * uneven
+    if unread := [name for name in results.decoders if all(r.decoder != name for r in results.ranking)]:
+        note += f" Left out, for lack of a failure rate: {wording.listed(unread)}."
     return Table("Ranking", rows, note, "ranking")
