@@ -1,5 +1,6 @@
 """The commands that need no study. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -137,6 +138,7 @@ def train(
 ) -> None:
     """Train a network on fresh shots."""
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "as_json"}
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads are 25 times slower on a shared machine
     from harness.workflow.train import train
 
     finish(train(**options, progress=TERMINAL), "trained", as_json)

@@ -44,9 +44,8 @@ def read(path: Path, detectors: int, observables: int, named: Format | None = No
         data = "".join(f"{line}\n" for line in lines if line or kind == "hits").encode()  # there, a shot with no event
     else:
         data = files.read_bytes(path)
-    shots = data.count(b"\n") if kind in _TEXT else len(data) if kind == "r8" else 0
-    if shots * bits > 8 * MAX_BYTES and kind != "r8":
-        raise HarnessError(f"{path}: its shots would take {shots * bits // 8:,} bytes, and the limit is {MAX_BYTES:,}.")
+    if (size := _packed_bytes(data, kind, bits)) > MAX_BYTES:
+        raise HarnessError(f"{path}: its shots would take about {size:,} bytes, and the limit is {MAX_BYTES:,}.")
     expected = " and ".join(
         f"{n:,} {what}" for n, what in ((detectors, "detectors"), (observables, "observables")) if n
     )
@@ -68,6 +67,12 @@ def read(path: Path, detectors: int, observables: int, named: Format | None = No
     if not len(rows):
         raise HarnessError(f"{path}: it holds no shots.")
     return np.ascontiguousarray(rows)
+
+
+def _packed_bytes(data: bytes, kind: Format, bits: int) -> int:
+    if kind == "r8":  # each byte counts a run of zeros
+        return (int(np.frombuffer(data, np.uint8).sum(dtype=np.int64)) + len(data)) // 8
+    return data.count(b"\n") * bits // 8 if kind in _TEXT else len(data)
 
 
 def load(

@@ -12,8 +12,7 @@ import numpy as np
 from harness import files
 from harness.accuracy.trial import Speed, Trial, Used
 from harness.codes.experiment import Experiment
-from harness.decoders.calling import failed_shots
-from harness.decoders.interface import Bits, Recipe
+from harness.decoders.interface import Bits
 from harness.decoders.presets import PRESETS
 from harness.errors import HarnessError
 from harness.progress import Progress
@@ -21,19 +20,16 @@ from harness.records.base import Record
 from harness.registration.freeze import Environment
 from harness.registration.plan import Plan
 from harness.registration.plan_decoders import DecoderSpec
-from harness.registration.plan_timing import Timing
 from harness.shots import seeds
 from harness.shots.stream import Stream
-from harness.stats.paired import Table, mcnemar_log10
 from harness.timing import host as this_host
 from harness.workers import staging, versions
 from harness.workers.process import Code, Worker
-from harness.workflow import footprint
+from harness.workflow import agreement, footprint
 
 BASE_LIBRARIES = ("numpy", "stim")
 
 _TRIAL_SHOTS = 4096
-_ENGINE_SHOTS, _ENGINE_S, _ENGINE_LEVEL = 20_000, 3.0, 0.025
 
 Speeds = dict[str, dict[str, Speed]]
 """By decoder, then by set."""
@@ -84,29 +80,9 @@ def try_decoder(plan: Plan, experiments: Mapping[str, Experiment], name: str, co
             speeds[set_name], answers = worker.call("run", recipe, set_name, experiment, shots, *timed)
             samples[set_name] = shots[: len(answers)], answers
             if plan.decoders[name].engines and plan.timing:
-                count = max(len(answers), min(_ENGINE_SHOTS, int(_ENGINE_S / speeds[set_name].batched)))
-                _require_agreement(
-                    plan, recipe, set_name, development_stream(plan, set_name, experiment, count), worker
-                )
+                count = agreement.affordable(speeds[set_name].batched)
+                agreement.require(plan, recipe, set_name, development_stream(plan, set_name, experiment, count), worker)
         return Tried(speeds, samples, worker.call("used"))
-
-
-def _require_agreement(plan: Plan, recipe: Recipe, set_name: str, stream: Stream, worker: Worker) -> None:
-    """An engine is timed only if it decides as the decoder does, and fails no more or less often."""
-    (shots, truth), engines = stream.draw_all(), plan.decoders[recipe.name].engines
-    own, *others = (
-        worker.call("answers", one, set_name, stream.experiment, shots)
-        for one in [recipe, *map(recipe.on_engine, engines)]
-    )
-    for engine, answers in zip(engines, others, strict=True):
-        apart, allowed = int((answers != own).any(axis=1).sum()), (plan.timing or Timing()).max_engine_mismatch
-        table = Table.of(len(shots), *(set(failed_shots(rows, truth)) for rows in (answers, own)))
-        if apart > allowed * len(shots) or 10 ** mcnemar_log10(table) < _ENGINE_LEVEL:
-            raise HarnessError(
-                f'On {set_name}, "{recipe.name}" decides {apart:,} of {len(shots):,} shots '
-                f"otherwise on the engine {engine} "
-                f"(limit {allowed:.2%}): it alone fails {table.only_candidate}, and the reference {table.only_against}."
-            )
 
 
 def take(root: Path, plan: Plan, experiments: Mapping[str, Experiment], host: str, progress: Progress) -> Survey:
