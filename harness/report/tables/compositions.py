@@ -78,7 +78,7 @@ def where_time_goes(results: Results) -> Table:
 
 def _choice(found: Frontier) -> str:
     point, remarks = found.chosen, ["chosen"]
-    remarks += ["misses the target"] * (point.failures > found.target)
+    remarks += ["misses the target"] * (point.failures > found.target and len(found.points) > 1)
     remarks += ["routes fewer, since confidences tie"] * (point.routed + 1 < 0.9 * point.fraction * found.shots)
     remarks += ["slower than the fallback alone"] * (point.speed_up < 1)
     if found.joint_failures:
