@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pymatching
 import pytest
 
 from benchmarks.circuits import memory
@@ -102,6 +104,19 @@ def test_bad_input_gets_one_message_and_status_2(folder, arguments, expected):
     done = cli(folder, *arguments, status=2)
     assert (expected in done.stderr, done.stdout) == (True, "")
     assert (folder / "c.stim").read_text().startswith("QUBIT_COORDS")
+
+
+@pytest.mark.parametrize(("shots", "compiled"), [(1000, False), (100_000, True)])
+def test_only_a_long_comparison_loads_numba_and_the_counts_do_not_show_it(folder, shots, compiled):
+    words = ["compare", "c.stim", *PLAIN, "--shots", shots, "--seed", 1, "--json"]
+    done = cli(folder, *words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (" numba\n" in done.stderr) == compiled
+    shot_bytes = {name: folder / f"{name}.b8" for name in ("out", "obs_out")}
+    api.sample(folder / "c.stim", shots=shots, seed=1, **shot_bytes)
+    detectors, flips = (np.fromfile(path, np.uint8).reshape(shots, -1) for path in shot_bytes.values())
+    matcher = pymatching.Matching(memory(3, 0.01).detector_error_model(decompose_errors=True))
+    failures = (matcher.decode_batch(detectors, bit_packed_shots=True) != flips).sum()
+    assert json.loads(done.stdout)["sets"]["main"]["decoders"]["pymatching"]["failures"] == failures
 
 
 def test_help_imports_no_numerical_library(tmp_path):

@@ -27,8 +27,8 @@ def faults_of(text):
     return Faults.of(stim.DetectorErrorModel(text))
 
 
-def bits(faults, seed, shots):
-    detectors, observables = PortableSampler(faults).sample(seed, shots)
+def bits(faults, seed, shots, interpreted=False):
+    detectors, observables = PortableSampler(faults, interpreted=interpreted).sample(seed, shots)
     return np.hstack([unpack(detectors, faults.detectors), unpack(observables, faults.observables)])
 
 
@@ -75,6 +75,13 @@ def test_the_specification_gives_the_same_shots(errors, seed, shots):
     faults = faults_of(model_text(errors))
     ours = [set(np.flatnonzero(row)) for row in bits(faults, seed, shots)]
     assert ours == second_sampler.sample(list(faults), seed, shots)
+
+
+@pytest.mark.filterwarnings("error")
+@given(ERRORS, st.integers(0, 2**64 - 1), st.integers(1, 600))
+def test_the_loops_give_the_same_shots_without_numba(errors, seed, shots):
+    faults = faults_of(model_text(errors))
+    assert np.array_equal(bits(faults, seed, shots, interpreted=True), bits(faults, seed, shots))
 
 
 @given(ERRORS, st.integers())

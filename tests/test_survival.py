@@ -19,7 +19,7 @@ from tests.studies import COMMAND, MATCHERS, REHEARSAL, cli, study
 
 # It reads a file that only the freeze has a copy of, and can be made to hang.
 OWN = """
-import os, pathlib, time
+import os, pathlib, subprocess, time
 import numpy as np
 
 class Mine:
@@ -27,6 +27,8 @@ class Mine:
         self.random = np.random.default_rng(int(pathlib.Path("baselines/seed.txt").read_text()))
 
     def decode_batch(self, detectors):
+        if "HELPER" in os.environ:
+            subprocess.run(["sleep", "1000"])
         time.sleep(float(os.environ.get("NAP", 0)))
         while "SPIN" in os.environ:
             pass
@@ -110,6 +112,18 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs F_SETSIG")
+def test_a_killed_command_takes_its_decoders_own_processes_with_it(root, monkeypatch):
+    monkeypatch.setenv("HELPER", "")
+    leader = psutil.Popen([*COMMAND, "accuracy", "x", "--workers=1"], cwd=root)
+    until(lambda: any(child.children() for child in leader.children()))
+    family = leader.children(recursive=True)
+    leader.kill()
+    leader.wait()
+    _, left = psutil.wait_procs(family, 10)
+    assert [one for one in left if one.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_a_cluster_gives_the_same_records_though_a_worker_is_killed(frozen, root, tmp_path, monkeypatch):

@@ -9,14 +9,14 @@ import numpy as np
 from harness.accuracy.asking import Asking
 from harness.accuracy.dealer import Span
 from harness.accuracy.parts import Part
-from harness.codes import experiment
 from harness.decoders.build import blaming, load
 from harness.decoders.calling import Decoder, failed_shots, mistakes, unpack
 from harness.decoders.composition import assemble
 from harness.decoders.decided import Decided, Floats, Indices
 from harness.decoders.interface import Bits, Recipe
+from harness.decoders.presets import MATCHERS
 from harness.records.outcomes import ChunkEntry, ChunkResult, Outcomes
-from harness.shots.stream import Chunk, Stream, seeded
+from harness.shots.stream import Chunk, Stream
 from harness.workers.process import Note
 
 _MEMO_BYTES = 2**27
@@ -43,7 +43,6 @@ class Reader:
         """Get the slow imports done while the harness is still reading the circuit."""
         for use in presets:
             load(Recipe(use, use))
-        seeded(experiment.parse("error(0.1) D0 L0", "dem", ""), None, 0, 1, "").draw(0)
 
     def load(self, job: Job) -> None:
         self._job = job
@@ -121,7 +120,8 @@ class Reader:
 
     def decide(self, recipe: Recipe, index: int, shots: Bits) -> Decided:
         with self._using(recipe, index) as decoder:
-            if not decoder.pure:
+            # Matching's time goes with the faults, so on a light set it is done before the memo would have loaded.
+            if not decoder.pure or (self._job.stream.light and recipe.use in MATCHERS):
                 return decoder.decide(shots)
             if recipe.name not in self._memos:
                 from harness.accuracy.memo import Memo  # numba is slow to import

@@ -59,6 +59,8 @@ def _cudaq(sector: bool, **own: object) -> Preset:
     return Preset("harness.decoders.cudaq:CudaqBpOsd", options, ("cudaq-qec",), gpu=True)
 
 
+MATCHERS = ("pymatching", "pymatching-correlated")
+
 PRESETS = {
     "pymatching": _matching(correlated=False),
     "pymatching-correlated": _matching(correlated=True),

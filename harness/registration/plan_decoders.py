@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from harness.decoders.presets import PRESETS
+from harness.decoders.presets import MATCHERS, PRESETS
 from harness.records.timing import Mode
 from harness.registration.settings import Count, Names, Positive, Settings, Share, whole
 
@@ -104,7 +104,7 @@ class DecoderSpec(OnSet):
 
     def matching(self, set_name: str) -> str | None:
         """Which of the two matching presets it comes to, if either."""
-        if self.use not in ("pymatching", "pymatching-correlated"):
+        if self.use not in MATCHERS:
             return None
         return (
             "pymatching-correlated"

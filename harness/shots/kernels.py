@@ -1,7 +1,13 @@
-"""The compiled loops of the portable sampler. docs/shots.md specifies what they must compute."""
+"""The loops of the portable sampler. docs/shots.md specifies what they must compute.
+
+They run compiled by numba, or as they stand where the work would be done before numba had loaded.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 U8 = NDArray[np.uint8]
@@ -19,7 +25,6 @@ SLOTS = 4
 _u = np.uint64
 
 
-@njit(inline="always")
 def _draw(state: State) -> tuple[np.uint64, State]:
     """One step of the SFC64 generator."""
     a, b, c, counter = state
@@ -28,7 +33,6 @@ def _draw(state: State) -> tuple[np.uint64, State]:
     return word, (b ^ (b >> _u(11)), c + (c << _u(3)), rotated + word, counter + _u(1))
 
 
-@njit(cache=True)
 def alias_table(weights: NDArray[np.int64], capacity: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Column i gives fault i below `limits[i]`, and fault `others[i]` from there on."""
     limits, others = weights.copy(), np.arange(len(weights))
@@ -53,12 +57,10 @@ def alias_table(weights: NDArray[np.int64], capacity: int) -> tuple[NDArray[np.i
     return limits, others
 
 
-@njit(inline="always")
 def _flip(row: np.uint64, flip: np.uint32, out: U8) -> None:
     out[row + (_u(flip) >> _u(8))] ^= np.uint8(flip)
 
 
-@njit(cache=True, nogil=True)
 def fill(
     seed: U64,
     least: int,
@@ -124,3 +126,19 @@ def fill(
                 _flip(row * width, rare_flips[k], detector_bytes)
             for k in range(rare_starts[at + _u(1)], rare_starts[at + _u(2)]):
                 _flip(row * observable_width, rare_flips[k], observable_bytes)
+
+
+Loops = tuple[Callable[..., Any], Callable[..., Any]]
+"""`alias_table` and `fill`."""
+
+INTERPRETED: Loops = alias_table, np.errstate(over="ignore")(fill)
+
+
+@functools.cache
+def compiled() -> Loops:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    for helper in (_draw, _flip):
+        register_jitable(forceinline=True)(helper)
+    return njit(cache=True)(alias_table), njit(cache=True, nogil=True)(fill)

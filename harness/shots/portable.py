@@ -18,10 +18,18 @@ from harness.shots.kernels import BLOCK, DENSE_BITS, PICK_BITS, SLOTS, U8, U32, 
 
 _DENSE_ABOVE = 0.25
 _SERIES_TERMS = 18
+_LIGHT_DRAWS = 40_000
+
+
+def is_light(faults: Faults, shots: int) -> bool:
+    """Whether so few faults fire in these shots that Python draws them in less time than numba takes to load."""
+    draws = np.where(faults.probabilities > _DENSE_ABOVE, 1, faults.probabilities).sum() + 1 / BLOCK
+    return bool(draws * max(shots, BLOCK) + len(faults.probabilities) / 4 < _LIGHT_DRAWS)
 
 
 class PortableSampler:
-    def __init__(self, faults: Faults) -> None:
+    def __init__(self, faults: Faults, *, interpreted: bool = False) -> None:
+        alias_table, self._fill = kernels.INTERPRETED if interpreted else kernels.compiled()
         self._widths = (faults.detectors + 7) // 8, (faults.observables + 7) // 8
         dense = faults.probabilities > _DENSE_ABOVE
         rates = _rates(faults.probabilities[~dense])
@@ -29,7 +37,7 @@ class PortableSampler:
         self._least, self._count_limits = _poisson_table(total * BLOCK)
         self._bits = max(1, (len(rates) - 1).bit_length())
         weights = _weights(rates, total, 1 << self._bits)
-        limits, others = kernels.alias_table(weights, 1 << (PICK_BITS - self._bits))
+        limits, others = alias_table(weights, 1 << (PICK_BITS - self._bits))
         self._columns = (limits << self._bits | others).astype(np.uint64)
         self._dense_limits = (faults.probabilities[dense] * 2.0**DENSE_BITS).astype(np.uint64)
         self._first_dense = len(rates)
@@ -41,7 +49,7 @@ class PortableSampler:
         state = np.frombuffer(digest, ">u8").astype(np.uint64)
         rows = -(-shots // BLOCK) * BLOCK
         detectors, observables = (np.zeros((rows, width), np.uint8) for width in self._widths)
-        kernels.fill(
+        self._fill(
             state,
             self._least,
             self._count_limits,

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, TypeVar
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from harness.codes.experiment import Experiment
 from harness.errors import HarnessError
 from harness.shots import seeds
+from harness.shots.portable import PortableSampler, is_light
 from harness.shots.recorded import Bits, Recorded
 
 SamplerName = Literal["portable", "stim"]
@@ -46,12 +48,10 @@ class StimSampler:
 
 
 @functools.lru_cache(maxsize=2)
-def sampler_for(experiment: Experiment, name: SamplerName) -> Sampler:
+def sampler_for(experiment: Experiment, name: SamplerName, light: bool) -> Sampler:
     if name == "stim":
         return StimSampler(experiment)
-    from harness.shots.portable import PortableSampler  # numba is slow to import
-
-    return PortableSampler(experiment.faults)
+    return PortableSampler(experiment.faults, interpreted=light and "numba" not in sys.modules)
 
 
 def choose_sampler(experiment: Experiment, wanted: SamplerName | None, name: str) -> SamplerName:
@@ -126,6 +126,10 @@ class Stream:
     def chunks(self) -> int:
         return -(-self.shots // self.chunk)
 
+    @functools.cached_property
+    def light(self) -> bool:
+        return is_light(self.experiment.faults, self.shots)
+
     def size(self, index: int, limit: int | None = None) -> int:
         """How many shots of chunk `index` lie among the stream's first `limit`."""
         return max(0, min(self.chunk, min(self.shots, self.shots if limit is None else limit) - index * self.chunk))
@@ -136,7 +140,8 @@ class Stream:
     def draw(self, index: int) -> Chunk:
         seed, predictions = self.seed(index), {}
         if self.recorded is None:
-            detectors, observables = sampler_for(self.experiment, self.sampler).sample(seed, self.size(index))
+            sampler = sampler_for(self.experiment, self.sampler, self.light)
+            detectors, observables = sampler.sample(seed, self.size(index))
         else:
             rows = slice(index * self.chunk, index * self.chunk + self.size(index))
             detectors, observables = self.recorded.detectors[rows], self.recorded.observables[rows]

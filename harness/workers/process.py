@@ -66,9 +66,10 @@ class Worker:
         self.connection, theirs = Pipe()
         self._board = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed with the worker
         self._board.write(b"starting".ljust(_NOTE_BYTES))
-        descriptors = theirs.fileno(), self._board.fileno()
+        watched, self._lifeline = Pipe(duplex=False)
+        descriptors = theirs.fileno(), self._board.fileno(), watched.fileno()
         script = Path(__file__).with_name("serve.py")
-        with theirs:
+        with theirs, watched:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", script, *map(str, descriptors), "" if core is None else str(core)],
                 stdin=subprocess.DEVNULL,
@@ -144,6 +145,7 @@ class Worker:
         self._process.kill()
         self._process.wait()
         self.connection.close()
+        self._lifeline.close()
         self._board.close()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,6 @@
 """A worker's main program. It is run as a script, and pins itself before it imports any library."""
 
-import ctypes
+import fcntl
 import mmap
 import os
 import signal
@@ -8,14 +8,19 @@ import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-_PR_SET_PDEATHSIG = 1
+
+def _end_with(lifeline: int) -> None:
+    """When the harness's end of this pipe closes, however it died, the kernel kills this whole process group."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def main(channel: str, board: str, core: str) -> None:
+def main(channel: str, board: str, lifeline: str, core: str) -> None:
     if core:
         os.sched_setaffinity(0, {int(core)})
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        _end_with(int(lifeline))
     for descriptor in (channel, board):
         os.set_inheritable(int(descriptor), False)
     sys.path.append(str(Path(__file__).parents[2]))

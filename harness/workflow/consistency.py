@@ -15,6 +15,7 @@ from harness.records import base
 from harness.records.anchors import GitHubRecord
 from harness.registration import chains, history, inputs, lineage, plan_sets, settings, status, web
 from harness.registration.freeze import Frozen
+from harness.shots.portable import PortableSampler
 from harness.timing import fit
 from harness.verdicts import analysis, evidence, wording
 from harness.verdicts.results import Results
@@ -68,8 +69,6 @@ def _contradictions(written: Any, full: Any, key: tuple[str, ...]) -> Iterator[t
 
 def error_models(frozen: Frozen) -> str:
     """The frozen fault list must be the circuit's, or the shots would be of some other experiment."""
-    from harness.shots.portable import PortableSampler  # numba is slow to import
-
     for name, loaded in frozen.experiments.items():
         shots, record, source = (
             frozen.plan.sets[name],
