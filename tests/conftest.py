@@ -12,6 +12,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    os.environ["OMP_NUM_THREADS"] = "1"  # before pytest-xdist starts the processes that share the cores
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated():
     """No test sees the developer's git settings or tokens, and none reaches past the loopback address."""
@@ -26,7 +30,6 @@ def isolated():
             patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-        patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setattr(web, "request", on_loopback)
         yield

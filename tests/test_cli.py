@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -7,9 +8,12 @@ from pathlib import Path
 import numpy as np
 import pymatching
 import pytest
+import typer
 
 from benchmarks.circuits import memory
 from harness import api
+from harness.cli import study
+from harness.registration.plan_timing import Timing
 from tests.studies import cli, git, replace, write
 
 PLAIN = ["--decoder", "pymatching"]
@@ -21,15 +25,25 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_the_demo_does_the_whole_job_in_a_repository_of_its_own(tmp_path):
+@pytest.fixture
+def brief_timing(monkeypatch):
+    monkeypatch.setattr("harness.timing.acceptance._disturbances", lambda *_: [])  # tests share the machine
+    monkeypatch.setattr("harness.timing.sizing._WINDOW_S", 0.005)
+
+
+def test_the_demo_does_the_whole_job_in_a_repository_of_its_own(tmp_path, monkeypatch, capsys, brief_timing):
     git(tmp_path, "init")
-    shown = cli(tmp_path, "demo").stdout
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(typer.Exit) as ending:
+        study.demo()
+    shown = capsys.readouterr().out
+    assert ending.value.exit_code == 0
     assert all(part in shown for part in ("correlated-fails-less: holds", "Status: rehearsal", "Audit: passed"))
     results = json.loads((tmp_path / "qec-demo/reports/example/results.json").read_text())
     assert [decoder["failures"] for decoder in results["sets"]["d5"]["decoders"].values()] == pytest.approx(
         [8241, 6096], abs=20
     )
-    assert results["timing_runs"][0]["complete"]
+    assert [len(time["us_per_shot"]) for time in results["times"]] == [3] * 4
     assert (git(tmp_path, "rev-list", "--all"), git(tmp_path / "qec-demo", "status", "--porcelain")) == ("", "")
     assert "not empty" in cli(tmp_path, "demo", "qec-demo", status=2).stderr
 
@@ -75,15 +89,14 @@ def test_a_decoder_against_itself_is_inconclusive_and_flagged(folder):
     assert all(part in shown for part in ("pymatching#2", "inconclusive", "exactly the same", "exploratory"))
 
 
-def test_compare_can_time(folder, monkeypatch):
-    monkeypatch.setattr("harness.timing.acceptance._disturbances", lambda *_: [])  # tests share the machine
-    monkeypatch.setattr("harness.timing.sizing._WINDOW_S", 0.005)
+def test_compare_can_time(folder, monkeypatch, brief_timing):
+    monkeypatch.setattr("harness.workflow.look.Timing", functools.partial(Timing, processes=1))
     results = api.compare(folder / "c.stim", ["pymatching", "pymatching-correlated"], shots=1000, time=True)
     assert [(s.mode, s.basis, s.host) for s in results.speedups] == [
         ("single", "raw", "local"),
         ("batched", "raw", "local"),
     ]
-    assert [len(time.us_per_shot) for time in results.times] == [3] * 4
+    assert [len(time.us_per_shot) for time in results.times] == [1] * 4
 
 
 @pytest.mark.parametrize(

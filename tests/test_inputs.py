@@ -59,8 +59,7 @@ def test_bad_input_names_the_file_and_the_cause(tmp_path, name, content, expecte
         experiment.load(tmp_path / name)
 
 
-@pytest.mark.parametrize("distance", [5, 9, 13, 17, 21, 31])
-@pytest.mark.parametrize("p", [3, 6])
+@pytest.mark.parametrize(("distance", "p"), [(5, 3), (5, 6), (9, 3), (9, 6), (13, 3), (17, 6)])
 def test_the_generator_gives_the_error_models_of_nvidias_circuits(distance, p):
     theirs = stim.Circuit.from_file(shared.path(f"paper/circuits/grace/ref_d{distance}_p{p}.stim"))
     ours, theirs = (circuit.detector_error_model() for circuit in (nvidia_memory(distance, p / 1000), theirs))

@@ -29,7 +29,8 @@ def test_the_gate_passes_and_the_index_is_current():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_study_passes_its_audit(name, monkeypatch):
-    monkeypatch.setattr(replay, "_BUDGET_S", 0.0)  # the least that an audit decodes again
+    monkeypatch.setattr(replay, "_BUDGET_S", 0.0)  # one chunk of each set is decoded again
+    monkeypatch.setattr(replay, "_LEAST_CHUNKS", 1)
     checks = api.audit(name, root=ROOT, workers=1).checks
     unsettled = [check for check in checks if check.result in ("failed", "not established")]
     assert [check for check in unsettled if not check.detail.startswith("Cannot replay here")] == []

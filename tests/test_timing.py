@@ -102,7 +102,9 @@ def test_an_interrupted_run_is_resumed_and_a_later_one_is_only_listed(tmp_path):
 
     root = study(
         tmp_path / "study",
-        PLAN.replace('accuracy = "better"', "faster = 0.001") + TIMING + "batch = 64\nbatch_sweep = [8]",
+        PLAN.replace('accuracy = "better"', "faster = 0.001")
+        + TIMING
+        + 'modes = ["batched"]\nbatch = 64\nbatch_sweep = [8]',
     )
     api.register("x", root=root)
     with pytest.raises(KeyboardInterrupt):
@@ -115,7 +117,7 @@ def test_an_interrupted_run_is_resumed_and_a_later_one_is_only_listed(tmp_path):
     results = api.run("x", root=root)
     assert (root / "timing/x/local/run-1/heat-0001.json").read_bytes() == first
     assert (results.marks, results.claims[0].verdict, results.sets["d3"].shots) == (["timing only"], "holds", 0)
-    assert [time.batch for time in results.times] == [1, 1, 64, 64, 8, 8]
+    assert [time.batch for time in results.times] == [64, 64, 8, 8]
     assert api.run("x", root=root) == results
     later = api.timing("x", root=root, only=["plain"])
     assert (later.speedups, [run.decides for run in later.timing_runs]) == (

@@ -33,9 +33,8 @@ def load_experiment(folder: Path, plan: Plan, set_name: str) -> Experiment:
             other = experiment.load(folder / own.model, gauge=gauge, decompose=own.decompose)
             if (other.detectors, other.observables) != (loaded.detectors, loaded.observables):
                 raise HarnessError(
-                    f"{folder / own.model}: it has {other.detectors:,} detectors and "
-                    f"{other.observables:,} observables, "
-                    f"and the set {set_name} has {loaded.detectors:,} and {loaded.observables:,}."
+                    f"{folder / own.model}: it has {other.detectors:,} detectors and {other.observables:,} "
+                    f"observables, and the set {set_name} has {loaded.detectors:,} and {loaded.observables:,}."
                 )
         elif own.decompose is not None:
             other = reparsed(loaded, f"{name} on {set_name}", gauge, own.decompose)

@@ -199,8 +199,7 @@ def timing_windows(frozen: Frozen) -> str | None:
     accepted = sum(len(windows) for one in judged for windows in one.accepted.values())
     return (
         f"Every heat follows the beacon's schedule: {accepted} windows accepted and "
-        f"{sum(len(one.rejected) for one in judged)} "
-        "rejected. The times are consistent; no audit can prove them."
+        f"{sum(len(one.rejected) for one in judged)} rejected. The times are consistent; no audit can prove them."
     )
 
 

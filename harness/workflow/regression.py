@@ -67,9 +67,8 @@ def _replay(frozen: Frozen, margin: float, workers: int | None, progress: Progre
                 detail = f"On {table.shots:,} seen shots it fails {now:,} times, against {before:,} on record"
                 if table.discordant:
                     detail += (
-                        f": {table.only_candidate:,} new failures and {table.only_against:,} mended "
-                        f"(p = {wording.p_value(mcnemar_log10(table))}). The margin is "
-                        f"{100 * margin:g}% of those on record"
+                        f": {table.only_candidate:,} new failures and {table.only_against:,} mended (p = "
+                        f"{wording.p_value(mcnemar_log10(table))}). The margin is {100 * margin:g}% of those on record"
                     )
                 yield Check(
                     registration=frozen.registration.name,

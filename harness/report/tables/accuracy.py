@@ -113,10 +113,9 @@ def per_round(results: Results) -> Table:
         if shots.rounds and shots.observables
     ]
     note = (
-        "From the rate P of a shot with r rounds and k observables, as if each observable "
-        "flipped independently in each "
-        "round: f = 1 - (1 - P)^(1/k), e = (1 - (1 - 2f)^(1/r)) / 2, and the rate is 1 - (1 - e)^k. The limits are "
-        "Wilson's, carried through. Tests use the rate of a shot."
+        "From the rate P of a shot with r rounds and k observables, as if each observable flipped independently in "
+        "each round: f = 1 - (1 - P)^(1/k), e = (1 - (1 - 2f)^(1/r)) / 2, and the rate is 1 - (1 - e)^k. The limits "
+        "are Wilson's, carried through. Tests use the rate of a shot."
     )
     return Table("Failures a round", rows, note, "per-round")
 

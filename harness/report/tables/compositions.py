@@ -39,10 +39,9 @@ def splits(results: Results) -> Table:
             }
         )
     note = (
-        "Failures of the frontend F and the fallback B. C1: F fails less often than B on the "
-        "shots that it keeps (exact "
-        "McNemar test, two-sided at 0.025). C2: the composition is faster than B, slowest "
-        "against fastest, in every mode."
+        "Failures of the frontend F and the fallback B. C1: F fails less often than B on the shots that it keeps "
+        "(exact McNemar test, two-sided at 0.025). C2: the composition is faster than B, slowest against fastest, in "
+        "every mode."
     )
     return Table("Kept and routed shots", rows, note, "compositions")
 
@@ -69,9 +68,8 @@ def where_time_goes(results: Results) -> Table:
             }
         )
     note = (
-        "Mean microseconds a shot. The routed term is q times κ times the fallback's time "
-        "alone. The handoff is the router's "
-        "time with every shot routed. The sum leaves out transfers between hosts, and a joint decision."
+        "Mean microseconds a shot. The routed term is q times κ times the fallback's time alone. The handoff is the "
+        "router's time with every shot routed. The sum leaves out transfers between hosts, and a joint decision."
     )
     return Table("Where the time goes", rows, note, "composite-times")
 
@@ -107,10 +105,9 @@ def frontiers(found: Sequence[Frontier]) -> Table:
         for point in one.points
     ]
     note = (
-        "By routing alone, on calibration shots. The rule takes the smallest q within "
-        "the speed limit that meets "
-        "the target, M - 2√(2M), or else the one with the fewest failures. Speed-ups are rough. "
-        "A threshold in the plan overrides it."
+        "By routing alone, on calibration shots. The rule takes the smallest q within the speed limit that meets the "
+        "target, M - 2√(2M), or else the one with the fewest failures. Speed-ups are rough. A threshold in the plan "
+        "overrides it."
     )
     return Table("Routing frontier", rows, note, "calibration")
 
