@@ -26,6 +26,7 @@ _STUCK_WITHIN = 0.01
 _AVERAGE = 0.999
 _CPU_VALUES = 2**20
 """On a CPU a batch goes through in pieces, whose features stay in the cache."""
+_LARGEST_KEPT_BYTES = 2**25 - 2**16
 _HELD_OUT_BATCH, _HELD_OUT_STEPS = 500, 40
 
 
@@ -63,6 +64,8 @@ class Trainer:
         ]
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         self._loss = network.loss
+        # Once it has freed one such block, glibc keeps freed memory, and no step has to fault its pages in again.
+        torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
 
     def compile(self) -> None:
         self._loss = torch.compile(self.network.loss, dynamic=False)
