@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.codes.shape import Shape
 from harness.records.calibration import Frontier
+from harness.records.timing import RunHeader
 from harness.registration import chains, status, web
 from harness.registration.freeze import Freeze, Frozen
 from harness.registration.plan import Plan
@@ -15,6 +16,8 @@ from harness.verdicts.results import DecoderSettings, Provenance, Results, RunRe
 from harness.verdicts.tally import ALPHA, Tally, reported_pairs
 from harness.verdicts.terms import Clock
 from harness.verdicts.windows import Judged
+
+_MOST_DRIFT = 1.15
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,12 @@ def analyse(plan: Plan, origin: Origin, tallies: dict[str, Tally], judged: list[
         ranking=[],
         timing_runs=accounts,
         claims=verdicts,
-        notes=[*twins, *_set_notes(plan, origin, tallies), *(note for run in accounts for note in _timing_notes(run))],
+        notes=[
+            *twins,
+            *_set_notes(plan, origin, tallies),
+            *(note for run in accounts for note in _timing_notes(run)),
+            *(note for one in judged for note in _fit_notes(one.run.header)),
+        ],
     )
     return results.model_copy(update={"ranking": ranking.rank(results, plan.ranking)}) if plan.ranking else results
 
@@ -201,3 +209,13 @@ def _timing_notes(run: RunResult) -> Iterator[str]:
             "If the host was the cause, stop other work, give the run idle cores (taskset), or use longer windows "
             "(timing.shots). A registered verdict rests on the first complete run, so a new one needs a re-test."
         )
+
+
+def _fit_notes(header: RunHeader) -> Iterator[str]:
+    """A shared machine's pace changes from day to day, and its fit does not follow."""
+    for basis, fit in header.fits.items():
+        if not 1 / _MOST_DRIFT <= (ratio := header.session_reference / fit.session_reference) <= _MOST_DRIFT:
+            yield (
+                f"In timing run {header.number} on {header.host}, the reference workload took {ratio:.2f} times as "
+                f"long as when the machine was fitted to {basis}. Times converted to {basis} are off by about as much."
+            )

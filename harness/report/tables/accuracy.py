@@ -40,6 +40,7 @@ def comparisons(results: Results) -> Table:
             " (approximate)" if c.margin_method == "newcombe" else ""
         )
 
+    mixed = len({c.alpha for c in results.comparisons}) > 1
     rows = [
         place(results, c.set)
         | {
@@ -50,6 +51,7 @@ def comparisons(results: Results) -> Table:
             "interval of A - B": percent_interval(*c.interval),
             "bound vs margin": margin(c),
             "p": wording.p_value(c.log10_p),
+            "level": f"{c.alpha:.3g}" if mixed else "",
             "A is": c.outcome,
         }
         for c in results.comparisons
@@ -58,7 +60,12 @@ def comparisons(results: Results) -> Table:
         "mcnemar": "Exact McNemar test and Newcombe's interval",
         "sequential": "Anytime-valid test and confidence sequence",
     }
-    used = dict.fromkeys(f"{methods[c.test]}, two-sided at {c.alpha:.3g}." for c in results.comparisons)
+    levels = {test: sorted({c.alpha for c in results.comparisons if c.test == test}) for test in methods}
+    used = [
+        f"{methods[test]}, two-sided at {' or '.join(f'{level:.3g}' for level in own)}."
+        for test, own in levels.items()
+        if own
+    ]
     return Table("Paired comparisons", rows, " ".join(used), "comparisons")
 
 
