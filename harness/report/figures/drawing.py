@@ -1,14 +1,20 @@
 """Charts as SVG and PDF. Each series has its own marker and dashes, so that no figure needs its colours."""
 
+import functools
 import io
 import math
+import tempfile
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import matplotlib.style
+from fontTools import subset
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
+from matplotlib.text import Text
 
 from harness.report.figures.chart import Axis, Chart, Series
 
@@ -16,6 +22,7 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#B8860B", "#3FA3DD", "#
 _MARKERS = "os^DXPh*"
 _DASHES: list[Any] = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
 _ARROW = [(0, -0.2), (0, -1), (-0.18, -0.7), (0, -1), (0.18, -0.7), (0, -1), (0, -0.2)]
+_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 _GREY = "#888888"
 _WIDTH, _PLOT, _LEFT, _BELOW, _EDGE, _ROW = 4.2, 2.2, 0.78, 0.48, 0.14, 0.17
 """Inches."""
@@ -62,10 +69,24 @@ def draw(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
             axes.set_xlim(-0.5, len(chart.x.names) - 0.5)
         if labels:
             figure.legend(loc="lower center", ncols=columns, borderaxespad=0, borderpad=0.2, handlelength=3)
-        drawn = {kind: io.BytesIO() for kind in formats}
+        drawn = {kind: io.BytesIO() for kind in _METADATA if kind in formats}
         for kind, file in drawn.items():
+            for text in figure.findobj(Text) if kind == "pdf" else ():
+                text.set_fontproperties(Path(_small_font().name))
             figure.savefig(file, format=kind, metadata=_METADATA[kind])
     return {kind: file.getvalue() for kind, file in drawn.items()}
+
+
+@functools.cache
+def _small_font() -> IO[bytes]:
+    """The default font with only the characters that a figure can have. Cutting all of it down for each PDF is slow."""
+    options = subset.Options(layout_features=[], legacy_kern=True, glyph_names=True, drop_tables=["FFTM", "MATH"])
+    font, cutter = subset.load_font(str(findfont("DejaVu Sans")), options), subset.Subsetter(options)
+    cutter.populate(unicodes=range(32, 256), text=_RAISED)
+    cutter.subset(font)
+    file = tempfile.NamedTemporaryFile(prefix="qec-harness-", suffix=".ttf")  # noqa: SIM115 - kept until exit
+    font.save(file.name)
+    return file
 
 
 def _plot(axes: Axes, series: Series, number: int) -> None:
@@ -108,5 +129,5 @@ def _dress(drawn: Any, axis: Axis) -> None:
 
 def _power(value: float) -> str:
     digits, power = f"{value:.2e}".split("e")
-    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    raised = str(int(power)).translate(str.maketrans("-0123456789", _RAISED))
     return f"{float(digits):g}\N{MULTIPLICATION SIGN}10{raised}".removeprefix("1\N{MULTIPLICATION SIGN}")
