@@ -1,3 +1,4 @@
+import gc
 import os
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
+    gc.set_threshold(200_000)
     os.environ["OMP_NUM_THREADS"] = "1"  # before pytest-xdist starts the processes that share the cores
 
 

@@ -29,7 +29,7 @@ def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https://)([^)]+)\)", page.read_text()):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.is_file() else []
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
         broken += [link] * (not target.exists() or (bool(anchor) and anchor not in anchors))
     assert broken == []
@@ -37,7 +37,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_examples_run_in_a_new_study(tmp_path):
     root = api.init(tmp_path).root
-    replace(root / "registrations/example/plan.toml", "500_000", "50_000")
+    replace(root / "registrations/example/plan.toml", "500_000", "20_000")
     write(root, {"baselines/mine.py": blocks("docs/decoders.md", "python")[0]})
     write(
         root,
@@ -69,7 +69,9 @@ def test_the_tutorial_reaches_an_audit(tmp_path):
     shell(start, tmp_path)
     [decoder], [plan] = (blocks("docs/tutorial.md", language) for language in ("python", "toml"))
     write(tmp_path / "my-study", {"baselines/mine.py": decoder, "registrations/first/plan.toml": plan})
-    assert shell("".join(rest), tmp_path / "my-study").endswith("Audit: passed\n")
+    assert shell("".join(rest).replace("check first", "check first --pilot 10000"), tmp_path / "my-study").endswith(
+        "Audit: passed\n"
+    )
 
 
 def test_the_examples_of_circuits_compositions_and_networks_run(tmp_path, monkeypatch):

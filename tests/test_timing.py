@@ -136,12 +136,11 @@ def test_a_fit_is_made_here_applied_here_and_refused_elsewhere(tmp_path, monkeyp
         api.timing("x", root=root)
     fitted = api.fit("slow", root=root)
     moved = shutil.copytree(root, tmp_path / "moved")
+    replace(next(root.glob("timing/_hosts/*/slow.json")), '"session_reference":', '"session_reference":1000')
     results = api.run("x", root=root)
+    assert "Times converted to slow are off" in results.notes[-1]
     assert [time.factors for time in results.times] == [{"slow": fitted.common}] * 2
     assert [speed.basis for speed in results.speedups] == ["raw", "slow"]
-    stale = shutil.copytree(moved, tmp_path / "stale")
-    replace(next(stale.glob("timing/_hosts/*/slow.json")), '"session_reference":', '"session_reference":1000')
-    assert "Times converted to slow are off" in api.timing("x", root=stale).notes[-1]
     replace(next(moved.glob("timing/_hosts/*/slow.json")), host.machine().fingerprint, "another")
     with pytest.raises(HarnessError, match="fitted on another machine"):
         api.timing("x", root=moved)

@@ -1,6 +1,5 @@
 """Workers on this machine."""
 
-import gc
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
@@ -19,7 +18,6 @@ _MOST_WORKERS = 1024
 
 def _reader(note: Note) -> object:
     """Imported in the worker alone, so that one can start before this process has its libraries."""
-    gc.set_threshold(200_000)  # collecting during the imports takes a fifth of the start-up
     from harness.accuracy.reader import Reader
 
     return Reader(note)

@@ -23,6 +23,8 @@ from harness.workers.process import Note
 Times = NDArray[np.int64]
 
 _REWARM_EVERY = 10
+_USUAL_COLLECTION = 700
+"""Python's own threshold, which a worker raises for its start-up."""
 _PREPARED_SHOTS = 512
 """How many single shots are unpacked ahead of their calls."""
 
@@ -103,8 +105,8 @@ class Stopwatch:
         self._warm = shots
         with blaming(self._name, "warming up"):
             self._first_call_ns = int(self._decode(shots[:1])[0][0])
-            gc.collect()
             gc.freeze()
+            gc.set_threshold(_USUAL_COLLECTION)
             return float(self._decode(shots[1:])[0].sum()) / (len(shots) - 1) * len(self._shots)
 
     def lap(self, start: int, stop: int, at: int = 0) -> Lap:

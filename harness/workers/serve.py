@@ -1,6 +1,7 @@
 """A worker's main program. It is run as a script, and pins itself before it imports any library."""
 
 import fcntl
+import gc
 import mmap
 import os
 import signal
@@ -23,6 +24,7 @@ def main(channel: str, board: str, lifeline: str, core: str) -> None:
         _end_with(int(lifeline))
     for descriptor in (channel, board):
         os.set_inheritable(int(descriptor), False)
+    gc.set_threshold(200_000)  # collecting during the imports takes a fifth of the start-up
     sys.path.append(str(Path(__file__).parents[2]))
     from harness.errors import HarnessError
 
