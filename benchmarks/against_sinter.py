@@ -1,6 +1,6 @@
 """`qec-harness compare` against `sinter collect`: whole commands, equal shots and equal workers.
 
-Both read plain and correlated PyMatching. Shots are sized so that sinter takes about `--seconds`.
+Both read plain and correlated PyMatching. Shots are sized so that sinter takes at least `--seconds`.
 """
 
 import argparse
@@ -35,8 +35,9 @@ def ours(circuit: Path, shots: int, workers: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=33)
+    parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--points", type=int, default=len(GRID), help="only the first so many of the grid")
     options = parser.parse_args()
     print(
         "| d | p | shots | sinter, s | compare, s | ratio | 10,000 shots: sinter, s | compare, s |\n" + "|---" * 8 + "|"
@@ -44,12 +45,13 @@ def main() -> None:
     ratios = []
     with tempfile.TemporaryDirectory() as folder:
         circuit = Path(folder) / "circuit.stim"
-        for distance, p in GRID:
+        for distance, p in GRID[: options.points]:
             memory(distance, p).to_file(circuit)
             small = [min(tool(circuit, 10_000, options.workers) for _ in range(2)) for tool in (sinter, ours)]
             shots = int(2e8 / distance**3 / (1 + 1000 * p))
-            shots = int(round(shots * options.seconds / (sinter(circuit, shots, options.workers) - small[0]), -4))
-            theirs, mine = sinter(circuit, shots, options.workers), ours(circuit, shots, options.workers)
+            while (theirs := sinter(circuit, shots, options.workers)) < options.seconds:
+                shots = int(round(1.2 * shots * options.seconds / (theirs - small[0]), -4))
+            mine = ours(circuit, shots, options.workers)
             ratios.append(theirs / mine)
             cells = f"{shots:,} | {theirs:.1f} | {mine:.1f} | {ratios[-1]:.2f} | {small[0]:.2f} | {small[1]:.2f}"
             print(f"| {distance} | {p:.2%} | {cells} |", flush=True)

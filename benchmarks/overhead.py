@@ -1,10 +1,12 @@
 """What a read costs beyond its decoders, how it shares two cores, and how it grows with the shots."""
 
 import argparse
+import functools
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -66,10 +68,10 @@ def main() -> None:
             point, shots = (9, 0.006), 700_000
             memory(*point).to_file(circuit)
             alone, one, two = bare(*point, shots), ours(circuit, shots, 1), ours(circuit, shots, 2)
-            print(
-                f"bare {alone:.1f} s; one worker {one:.1f} s ({one / alone:.3f} times); two "
-                f"{two:.1f} s ({one / two:.2f} times as fast)"
-            )
+            with ProcessPoolExecutor(2) as pool:  # what this machine's second core is worth
+                halves = max(pool.map(functools.partial(bare, *point), [shots // 2] * 2))
+            print(f"bare: {alone:.1f} s; in two processes {halves:.1f} s ({alone / halves:.2f} times as fast)")
+            print(f"one worker: {one:.1f} s ({one / alone:.3f} times); two {two:.1f} s ({one / two:.2f} times as fast)")
         else:
             memory(11, 0.0001).to_file(circuit)
             for shots in (10**7, 10**8):
