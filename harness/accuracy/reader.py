@@ -120,9 +120,11 @@ class Reader:
 
     def decide(self, recipe: Recipe, index: int, shots: Bits) -> Decided:
         with self._using(recipe, index) as decoder:
-            # Matching's time goes with the faults, so on a light set it is done before the memo would have loaded.
-            if not decoder.pure or (self._job.stream.light and recipe.use in MATCHERS):
+            if not decoder.pure:
                 return decoder.decide(shots)
+            # Matching's time goes with the faults, so on a light set it is done before the memo would have loaded.
+            if self._job.stream.light and recipe.use in MATCHERS:
+                return decoder.decide(shots & decoder.relevant)
             if recipe.name not in self._memos:
                 from harness.accuracy.memo import Memo  # numba is slow to import
 
