@@ -61,7 +61,8 @@ def gpu(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time each command and function, beside sinter."""
-    options = ["-p", "benchmark", "--benchmark-columns=min,max", "--benchmark-time-unit=s"]
+    # With the tests' --dist, pytest-benchmark would time nothing.
+    options = ["-p", "benchmark", "--dist=no", "--benchmark-columns=min,max", "--benchmark-time-unit=s"]
     run(session, "pytest", "benchmarks", *options, *session.posargs, extra="dev")
 
 
