@@ -37,7 +37,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--points", type=int, default=len(GRID), help="only the first so many of the grid")
     options = parser.parse_args()
     print(
         "| d | p | shots | sinter, s | compare, s | ratio | 10,000 shots: sinter, s | compare, s |\n" + "|---" * 8 + "|"
@@ -45,7 +44,7 @@ def main() -> None:
     ratios = []
     with tempfile.TemporaryDirectory() as folder:
         circuit = Path(folder) / "circuit.stim"
-        for distance, p in GRID[: options.points]:
+        for distance, p in GRID:
             memory(distance, p).to_file(circuit)
             small = [min(tool(circuit, 10_000, options.workers) for _ in range(2)) for tool in (sinter, ours)]
             shots = int(2e8 / distance**3 / (1 + 1000 * p))

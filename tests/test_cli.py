@@ -43,6 +43,7 @@ def test_the_demo_does_the_whole_job_in_a_repository_of_its_own(tmp_path, monkey
     assert [decoder["failures"] for decoder in results["sets"]["d5"]["decoders"].values()] == pytest.approx(
         [8241, 6096], abs=20
     )
+    assert results["timing_runs"][0]["complete"]
     assert [len(time["us_per_shot"]) for time in results["times"]] == [3] * 4
     assert (git(tmp_path, "rev-list", "--all"), git(tmp_path / "qec-demo", "status", "--porcelain")) == ("", "")
     assert "not empty" in cli(tmp_path, "demo", "qec-demo", status=2).stderr

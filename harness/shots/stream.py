@@ -48,10 +48,10 @@ class StimSampler:
 
 
 @functools.lru_cache(maxsize=2)
-def sampler_for(experiment: Experiment, name: SamplerName, light: bool) -> Sampler:
+def sampler_for(experiment: Experiment, name: SamplerName, interpreted: bool) -> Sampler:
     if name == "stim":
         return StimSampler(experiment)
-    return PortableSampler(experiment.faults, interpreted=light and "numba" not in sys.modules)
+    return PortableSampler(experiment.faults, interpreted=interpreted)
 
 
 def choose_sampler(experiment: Experiment, wanted: SamplerName | None, name: str) -> SamplerName:
@@ -140,7 +140,7 @@ class Stream:
     def draw(self, index: int) -> Chunk:
         seed, predictions = self.seed(index), {}
         if self.recorded is None:
-            sampler = sampler_for(self.experiment, self.sampler, self.light)
+            sampler = sampler_for(self.experiment, self.sampler, "numba" not in sys.modules and self.light)
             detectors, observables = sampler.sample(seed, self.size(index))
         else:
             rows = slice(index * self.chunk, index * self.chunk + self.size(index))

@@ -24,7 +24,7 @@ Times = NDArray[np.int64]
 
 _REWARM_EVERY = 10
 _USUAL_COLLECTION = 700
-"""Python's own threshold, which a worker raises for its start-up."""
+"""Python 3.11's threshold, which every timed process gets. A worker raises it for its start-up."""
 _PREPARED_SHOTS = 512
 """How many single shots are unpacked ahead of their calls."""
 
@@ -105,6 +105,7 @@ class Stopwatch:
         self._warm = shots
         with blaming(self._name, "warming up"):
             self._first_call_ns = int(self._decode(shots[:1])[0][0])
+            gc.collect()
             gc.freeze()
             gc.set_threshold(_USUAL_COLLECTION)
             return float(self._decode(shots[1:])[0].sum()) / (len(shots) - 1) * len(self._shots)

@@ -69,7 +69,7 @@ def draw(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
             axes.set_xlim(-0.5, len(chart.x.names) - 0.5)
         if labels:
             figure.legend(loc="lower center", ncols=columns, borderaxespad=0, borderpad=0.2, handlelength=3)
-        drawn = {kind: io.BytesIO() for kind in _METADATA if kind in formats}
+        drawn = {kind: io.BytesIO() for kind in _METADATA if kind in formats}  # the PDF last: it changes the font
         for kind, file in drawn.items():
             for text in figure.findobj(Text) if kind == "pdf" else ():
                 text.set_fontproperties(Path(_small_font().name))
